@@ -1,0 +1,1 @@
+"""Bayesian density estimation with shifted Pólya tree ensembles."""

@@ -1,0 +1,1 @@
+"""Fitted densities: values that evaluate, integrate and sample."""

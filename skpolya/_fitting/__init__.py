@@ -1,0 +1,1 @@
+"""From rows to fitted densities: summarise, build members, run chains, weight them."""

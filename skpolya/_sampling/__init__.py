@@ -1,0 +1,1 @@
+"""Sweeps of the samplers, and what is computed from their draws."""
