@@ -16,6 +16,10 @@ class Workers:
     n_jobs: int | None = None
     verbose: int = 0
 
+    def worth(self, seconds: float) -> "Workers":
+        """Return these workers for tasks of about ``seconds`` in all; short ones run in line."""
+        return self if seconds > 0.3 else Workers(1, self.verbose)
+
     def map(
         self, function: Callable[..., Result], arguments: Iterable[tuple[Any, ...]], label: str
     ) -> list[Result]:

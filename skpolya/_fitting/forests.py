@@ -1,0 +1,73 @@
+"""Choosing depths and running their chains, in one column or two."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._fitting.settings import Settings
+from skpolya._math.basis import Axis, restrict, shifted_basis
+from skpolya._math.tree import sum_children
+from skpolya._sampling.chains import Forest, Run, run_chains
+from skpolya._sampling.diagnostics import diagnose
+from skpolya._sampling.shrinkage import log_evidence, markov_shrinkage
+from skpolya._types import Array
+
+
+class Diagnostics(NamedTuple):
+    """The effective sample size and split R-hat of a density, and what to tell the user, if any."""
+
+    ess: float
+    r_hat: float
+    problem: str | None
+
+
+def coarsen(histograms: Array, n_bins: int) -> Array:
+    """Merge the bins of (n_histograms, n[, n]) ``histograms`` down to ``n_bins`` an axis."""
+    for axis in range(1, histograms.ndim):
+        starts = np.arange(0, histograms.shape[axis], histograms.shape[axis] // n_bins)
+        histograms = np.add.reduceat(histograms, starts, axis=axis)
+    return histograms
+
+
+def last_useful_depths(histograms: Array, shallowest: int, deepest: int) -> Array:
+    """Return, for each histogram, the depth past which a plain tree's exact evidence stalls."""
+    n_axes = histograms.ndim - 1
+    leaves = coarsen(histograms, 2**deepest)
+    boxes = [shifted_basis(Axis(deepest, 0, None, "periodic"), 0, 2**deepest)] * n_axes
+    unturned = [box._replace(leaf=np.arange(2**deepest)) for box in boxes]
+    order = restrict(unturned, (np.zeros(1, np.intp),) * n_axes).leaf.argsort()
+    left, right = sum_children(leaves.reshape(len(leaves), -1)[:, order])
+    prior = markov_shrinkage(float(leaves[0].sum()) + 1, n_axes)
+    depths = np.arange(shallowest, deepest + 1)
+    evidence = np.array(
+        [log_evidence(prior, left[:, :size], right[:, :size]) for size in 2 ** (n_axes * depths) - 1]
+    )
+    return depths[(evidence - 0.5 * depths[:, None]).argmax(axis=0)]
+
+
+def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:
+    """Run each depth's chains as one task, the deepest first."""
+    tasks = [(forest, n_draws, settings.seed(forest.axes[0].depth)) for forest in forests[::-1]]
+    work = n_draws * sum(np.count_nonzero(forest.histograms) for forest in forests)
+    return settings.workers.worth(work / 1e6).map(run_chains, tasks, "depth")[::-1]
+
+
+def check_chains(traces: list[Array], weights: Array) -> Diagnostics:
+    """Diagnose members from their traces, (n_shifts, n_draws, n_watched) each.
+
+    Shifted trees have different posteriors, so each chain is split against itself. Medians over
+    the watched bins are averaged by the members' weights; effective sizes add up over shifts.
+    """
+    if not traces:
+        return Diagnostics(np.inf, 1.0, None)
+    n_shifts, n_draws, n_watched = traces[0].shape
+    draws = np.moveaxis(np.array(traces), 2, 0).reshape(1, n_draws, -1)
+    figures = np.array(diagnose(draws)).reshape(2, len(traces), n_shifts * n_watched)
+    ess, r_hat = np.median(figures, axis=2) @ weights / weights.sum() * [n_shifts, 1]
+    problem = None
+    if ess < 6 or r_hat > 1.5 or n_draws < 8:
+        problem = (
+            f"Chains of {n_draws} draws are too short: the density's effective sample size is "
+            f"{ess:.1f} and its split R-hat {r_hat:.2f}. Raise n_draws to {max(4 * n_draws, 32)} or more."
+        )
+    return Diagnostics(float(ess), float(r_hat), problem)

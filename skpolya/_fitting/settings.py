@@ -1,0 +1,39 @@
+"""What the user chose, in the form that fitting uses."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from skpolya._fitting.tasks import Workers
+from skpolya._sampling.chains import Recipe
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices of an adaptive fit; None stands for "auto".
+
+    Attributes
+    ----------
+    recipe : how the trees are built.
+    depths : the depths to stack, in increasing order.
+    n_draws : kept sweeps per chain.
+    quick : try fewer base measures, as befits a margin or a column smoothed by a kernel.
+    entropy, path : the seed, and this task's place among its descendants.
+    """
+
+    recipe: Recipe = field(default_factory=Recipe)
+    depths: tuple[int, ...] | None = None
+    n_draws: int | None = None
+    quick: bool = False
+    entropy: int = 0
+    path: tuple[int, ...] = ()
+    workers: Workers = field(default_factory=Workers)
+
+    def seed(self, *key: int) -> np.random.SeedSequence:
+        """Return the seed of the task named by ``key``."""
+        return np.random.SeedSequence(self.entropy, spawn_key=self.path + key)
+
+    def deepest(self, limit: int) -> int:
+        """Lower ``limit`` to the number of levels that have a concentration, if they are listed."""
+        listed = self.recipe.concentration
+        return limit if listed is None or len(listed) == 1 else min(limit, len(listed))

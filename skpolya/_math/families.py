@@ -1,0 +1,106 @@
+"""Standardised parametric families, from which base measures are built.
+
+Each is a function from points y and shape parameters to the distribution function and the density.
+Shapes are unconstrained, and location and scale are chosen to be nearly orthogonal to them, which
+is what lets a few scoring steps fit any of them. A fitted model stores a family's name and shapes,
+so a name keeps its meaning for good.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from skpolya._types import Array
+
+Pair = tuple[Array, Array]
+
+
+def normal(y: Array) -> Pair:
+    return special.ndtr(y), np.exp(-0.5 * y * y) / np.sqrt(2 * np.pi)
+
+
+def student(y: Array, log_freedom: float) -> Pair:
+    freedom = np.exp(log_freedom)
+    log_kernel = -(freedom + 1) / 2 * np.log1p(y * y / freedom)
+    pdf = np.exp(log_kernel - special.betaln(0.5, freedom / 2) - log_freedom / 2)
+    return special.stdtr(freedom, y), pdf
+
+
+def subbotin(y: Array, log_power: float) -> Pair:
+    """exp(−|y|^p): Laplace at p = 1, normal at p = 2, flat-topped beyond."""
+    power = np.exp(log_power)
+    rate = np.exp((special.gammaln(3 / power) - special.gammaln(1 / power)) / 2)
+    energy = np.minimum(np.abs(rate * y), 1e6) ** power
+    cdf = 0.5 + 0.5 * np.sign(y) * special.gammainc(1 / power, energy)
+    return cdf, rate / 2 * np.exp(-energy - special.gammaln(1 + 1 / power))
+
+
+def johnson(y: Array, skew: float, log_tail: float) -> Pair:
+    """Johnson's SU: sinh of a normal, with median 0 and unit slope there."""
+    tail = np.exp(log_tail)
+    slope = tail * np.cosh(skew)
+    inner = slope * y + np.sinh(skew)
+    cdf, pdf = normal((np.arcsinh(inner) - skew) / tail)
+    return cdf, pdf * np.cosh(skew) / np.hypot(1, inner)
+
+
+def lognormal(y: Array, skew: float) -> Pair:
+    skew = skew or 1e-9
+    inside = skew * y > -1
+    stretch = np.log1p(np.where(inside, skew * y, 0.0))
+    cdf, pdf = normal(stretch / skew)
+    return np.where(inside, cdf, skew < 0), inside * pdf * np.exp(-stretch)
+
+
+def gamma(y: Array, skew: float) -> Pair:
+    """Pearson's type III, with shape 1/skew²; a negative skew mirrors it."""
+    root = 1 / max(abs(skew), 0.02)
+    t = root * (root + (y if skew > 0 else -y))
+    inside, shape = t > 0, root**2
+    t = np.where(inside, t, 1.0)
+    cdf = inside * special.gammainc(shape, t)
+    pdf = inside * root * np.exp((shape - 1) * np.log(t) - t - special.gammaln(shape))
+    return cdf if skew > 0 else 1 - cdf, pdf
+
+
+def beta(y: Array, log_a: float, log_b: float) -> Pair:
+    a, b = np.exp(log_a), np.exp(log_b)
+    deviation = np.sqrt(a * b / (a + b + 1)) / (a + b)
+    t = a / (a + b) + deviation * y
+    inside = (t > 0) & (t < 1)
+    safe = np.where(inside, t, 0.5)
+    log_pdf = (a - 1) * np.log(safe) + (b - 1) * np.log1p(-safe) - special.betaln(a, b)
+    return special.betainc(a, b, t.clip(0, 1)), inside * deviation * np.exp(log_pdf)
+
+
+def pareto(y: Array, tail: float) -> Pair:
+    """The generalised Pareto law from y = 0; exponential at ``tail`` = 0."""
+    tail = tail or 1e-9
+    stretch = np.log1p(np.maximum(tail * np.maximum(y, 0), 1e-15 - 1))
+    return -np.expm1(-stretch / tail), (y > 0) * np.exp(-stretch / tail - stretch)
+
+
+def uniform(y: Array) -> Pair:
+    return (y / 2 + 0.5).clip(0, 1), 0.5 * (np.abs(y) < 1)
+
+
+class Family(NamedTuple):
+    """A family with, for each shape, its starting value and the limits of its range."""
+
+    evaluate: Callable[..., Pair]
+    shapes: tuple[tuple[float, float, float], ...] = ()
+
+
+FAMILIES = {
+    "normal": Family(normal),
+    "student": Family(student, ((1.5, -1.5, 4.0),)),
+    "subbotin": Family(subbotin, ((0.7, -0.5, 3.0),)),
+    "johnson": Family(johnson, ((0.0, -4.0, 4.0), (-0.7, -2.0, 2.0))),
+    "lognormal": Family(lognormal, ((0.2, -20.0, 20.0),)),
+    "gamma": Family(gamma, ((0.3, -5.0, 5.0),)),
+    "beta": Family(beta, ((1.0, -2.0, 4.0), (1.0, -2.0, 4.0))),
+    "pareto": Family(pareto, ((0.2, -0.9, 10.0),)),
+    "uniform": Family(uniform),
+}

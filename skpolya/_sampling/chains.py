@@ -1,0 +1,172 @@
+"""The loop round the adaptive prior's sweep: the chains of one depth, and what they yield."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._math.basis import Axis, Basis, expand, restrict, shifted_basis
+from skpolya._math.tree import node_levels
+from skpolya._sampling.shrinkage import Shrinkage, markov_shrinkage
+from skpolya._sampling.sweep import Design, allocate, join, update_tree
+from skpolya._types import Array
+
+N_SHIFTS = 2
+_N_DISCARDED = 3
+
+
+class Forest(NamedTuple):
+    """Shifted trees of one depth over one or more histograms, with a chain for each.
+
+    Attributes
+    ----------
+    axes : one or two, of equal depth.
+    histograms : (n_histograms, n_bins[, n_bins]) whole counts on equal bins of the unit cube.
+    prior : the law of the concentrations, or a_l for each level.
+    floor : τ.
+    """
+
+    axes: tuple[Axis, ...]
+    histograms: Array
+    prior: Shrinkage | Array
+    floor: float
+
+    def bases(self, shift: int, n_bins: int) -> list[Basis]:
+        return [shifted_basis(axis, shift + 2 * k, n_bins) for k, axis in enumerate(self.axes)]
+
+    def design(self) -> Design:
+        bases, counts = [], []
+        for histogram in self.histograms:
+            bins = np.nonzero(histogram)
+            for shift in range(N_SHIFTS):
+                bases.append(restrict(self.bases(shift, len(histogram)), bins))
+                counts.append(histogram[bins])
+        return join(bases, counts, self.floor)
+
+    def density(self, masses: Array, shift: int, n_bins: int) -> Array:
+        """Turn one tree's piece masses (..., n_pieces) into its density on ``n_bins`` an axis."""
+        return (expand(self.bases(shift, n_bins), masses) + self.floor) / (1 + self.floor)
+
+    def mean_density(self, masses: Array, n_bins: int) -> Array:
+        """Average `density` over the shifts of ``masses`` (..., n_shifts, n_pieces)."""
+        trees = (self.density(masses[..., k, :], k, n_bins) for k in range(N_SHIFTS))
+        return np.asarray(sum(trees)) / N_SHIFTS
+
+
+class Recipe(NamedTuple):
+    """The user's choices for the trees; None stands for "auto".
+
+    Attributes
+    ----------
+    spline : whether the ends are SPT's rather than those of DPA and CPA.
+    degree, n_trees, floor : m, q and τ.
+    concentration : a_l, of shape (1,) or one for each level.
+    """
+
+    spline: bool = False
+    degree: int | None = None
+    n_trees: int | None = None
+    floor: float | None = None
+    concentration: Array | None = None
+
+    def forest(self, depth: int, histograms: Array, periodic: list[bool]) -> Forest:
+        """Return the forest of this depth over ``histograms``."""
+        n_rows = float(histograms[0].sum()) + 1
+        degree = 2 + self.spline if self.degree is None else self.degree
+        degree = min(degree, 2 ** (depth - 1) - 1)
+        edge = "spline" if self.spline else "cut"
+        axes = tuple(
+            Axis(depth, degree, self.n_trees, "periodic" if wraps else edge) for wraps in periodic
+        )
+        floor = self.spline / n_rows if self.floor is None else self.floor
+        if self.concentration is None:
+            return Forest(axes, histograms, markov_shrinkage(n_rows, len(axes)), floor)
+        return Forest(axes, histograms, np.resize(self.concentration, depth), floor)
+
+
+def iterate(rng: np.random.Generator, forest: Forest, design: Design) -> Iterator[tuple[Array, Array]]:
+    """Warm up, then yield for ever the results of `allocate` and `update_tree`."""
+    prior = forest.prior
+    if not isinstance(prior, Shrinkage):
+        n_axes = len(forest.axes)
+        prior = prior[node_levels(n_axes * forest.axes[0].depth) // n_axes]
+    # Sweeps with expectations in place of draws make the start. The posterior narrows as the bins
+    # fill, so fuller bins need more of them.
+    masses = design.share / design.n_leaves
+    for _ in range(3 + int(2 * np.log2(design.counts.mean()))):
+        masses = update_tree(rng, design, prior, allocate(None, design, masses))[1]
+    for _ in range(_N_DISCARDED):
+        masses = update_tree(rng, design, prior, allocate(rng, design, masses))[0]
+    while True:
+        allocation = allocate(rng, design, masses)
+        result = update_tree(rng, design, prior, allocation)
+        masses = result[0]
+        yield allocation, result
+
+
+class Run(NamedTuple):
+    """What the chains of a forest found.
+
+    Attributes
+    ----------
+    masses : (n_histograms, n_shifts, n_pieces) posterior means.
+    held_out : like the histograms; a row's leave-one-out density over its fitted density.
+    traces : (n_histograms, n_shifts, n_draws, n_watched) draws of the density in a few bins.
+    """
+
+    masses: Array
+    held_out: Array
+    traces: Array
+
+
+def run_chains(forest: Forest, n_draws: int, seed: np.random.SeedSequence) -> Run:
+    """Run ``n_draws`` kept sweeps, averaging conditional means rather than draws.
+
+    If a row sits in piece z, then 1/f(x | other rows) = E[h_z/(b_z(x)·p_z)] for any probabilities
+    h. With h the mean responsibilities, and 1/p_z averaged given the counts, little noise is left.
+    """
+    design = forest.design()
+    n_histograms = len(forest.histograms)
+    before = design.counts.cumsum()
+    n_watched = 16
+    marks = (np.arange(design.n_trees * n_watched) + 0.5) * before[-1] / (design.n_trees * n_watched)
+    watched = before.searchsorted(marks)
+    index, value = design.index[:, watched], design.value[:, watched]
+
+    mean, inverse = np.zeros(len(design.leaf)), np.zeros(design.index.shape)
+    allocated = np.zeros(design.index.shape)
+    traces = np.empty((n_draws, *index.shape))
+    sweeps = iterate(np.random.default_rng(seed), forest, design)
+    for trace, (allocation, masses) in zip(traces, sweeps, strict=False):
+        mean += masses[1]
+        allocated += allocation
+        inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.index)
+        masses[0].take(index, out=trace)
+    mean /= n_draws
+    excess = (inverse * mean.take(design.index) - allocated).sum(axis=0)
+    ratios = 1 / (1 + excess / (n_draws * design.counts))
+
+    held_out = np.ones(forest.histograms.shape)
+    sizes = [N_SHIFTS * np.count_nonzero(histogram) for histogram in forest.histograms]
+    for k, part in enumerate(np.split(ratios, np.cumsum(sizes)[:-1])):
+        held_out[k][forest.histograms[k] > 0] = part.reshape(N_SHIFTS, -1).mean(axis=0)
+    traces = (traces * value).sum(axis=1).reshape(n_draws, n_histograms, N_SHIFTS, n_watched)
+    return Run(mean.reshape(n_histograms, N_SHIFTS, -1), held_out, np.moveaxis(traces, 0, 2))
+
+
+def draw_trees(
+    forest: Forest, n_draws: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Run the chains of a forest over one histogram for ``n_draws`` draws in all.
+
+    Returns the piece masses of the draws, (n_shifts, ⌈n_draws/n_shifts⌉, n_pieces), and their
+    posterior means, (n_shifts, n_pieces).
+    """
+    design = forest.design()
+    draws = np.empty((-(-n_draws // N_SHIFTS), len(design.leaf)), np.float32)
+    mean = np.zeros(len(design.leaf))
+    n_sweeps = max(len(draws), 16)
+    for k, (_, masses) in zip(range(n_sweeps), iterate(rng, forest, design), strict=False):
+        draws[k % len(draws)] = masses[0]
+        mean += masses[1] / n_sweeps
+    return draws.reshape(len(draws), N_SHIFTS, -1).swapaxes(0, 1), mean.reshape(N_SHIFTS, -1)
