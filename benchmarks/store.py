@@ -18,6 +18,8 @@ def save(name, rows):
     for row in rows:
         cells = (f"{v:.4g}" if isinstance(v, float) else str(v) for v in row.values())
         print(f"{name}: {', '.join(cells)}", flush=True)
+        if any(map(pd.isna, row.values())):  # Means over the results would skip it in silence.
+            raise ValueError(f"{name}: a measurement is NaN in {row}")
         measured.append(row)
     pd.DataFrame(measured).to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.6g")
 
