@@ -1,4 +1,4 @@
-"""The change of units in which a column is fitted."""
+"""Changes of units, and ways of keeping points inside an interval."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,17 @@ def wrap(x: Array, low: float, high: float) -> Array:
         return x
     moved = low + (x - low) % (high - low)
     return np.where(outside, np.where(moved < high, moved, low), x)
+
+
+def fold(x: Array, turn: Array, periodic: bool) -> Array:
+    """Bring points that were spread past the ends back inside: round the circle, or by mirror."""
+    low, high = turn
+    if periodic:
+        return wrap(x, low, high)
+    if np.isfinite(turn).all():
+        inside = (x >= low) & (x <= high)
+        return np.where(inside, x, high - np.abs((x - low) % (2 * (high - low)) - (high - low)))
+    return np.where(x < low, low + np.abs(x - low), np.where(x > high, high - np.abs(x - high), x))
 
 
 class Frame(NamedTuple):

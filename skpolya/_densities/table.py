@@ -55,12 +55,6 @@ class Table:
         low, high = np.where(self.tail_scales > 0, [-np.inf, np.inf], self.knots[[0, -1]])
         return float(low), float(high)
 
-    def mirrored(self) -> "Table":
-        """Return the law of −X, whose `cdf` and `ppf` keep their precision in X's right tail."""
-        return Table(
-            -self.knots[::-1], self.log_values[::-1], self.masses[::-1], self.tail_scales[::-1]
-        )
-
     def _log_stretch(self, x: Array) -> tuple[Array, Array]:
         """For points beyond the knots, return the side (0 or −1) and log(1 + δ/s)."""
         side = np.where(x < self.knots[0], 0, -1)

@@ -46,6 +46,11 @@ class FittedBase(NamedTuple):
             choices += 1 if len(scales) == 1 else 3.5
         return float(0.4 * (occam - _log_prior(self.base)[0]) + choices)
 
+    def root(self) -> Array:
+        """Return R such that RᵀR is the parameters' covariance, by Laplace's approximation."""
+        spectrum, axes = np.linalg.eigh(self.information)
+        return (axes / np.sqrt(spectrum.clip(0) + 2)).T
+
     def merit(self) -> float:
         """Return the log likelihood less the charge."""
         return self.objective - _log_prior(self.base)[0] - self.charge()
@@ -63,7 +68,10 @@ def _log_prior(base: Base) -> tuple[float, Array, Array]:
     spread = centring @ logs
     student = _SCALE_SPREAD + spread**2
     precision = 3 / student
-    value = _DIRICHLET * np.log(k * weights + 1e-300).sum() - 1.5 * np.log(student / _SCALE_SPREAD).sum()
+    value = (
+        _DIRICHLET * np.log(k * weights + 1e-300).sum()
+        - 1.5 * np.log(student / _SCALE_SPREAD).sum()
+    )
     gradient[k : 2 * k] = -centring @ (precision * spread)
     gradient[2 * k : 3 * k] = _DIRICHLET * (1 - k * weights)
     curvature[k : 2 * k, k : 2 * k] = centring * precision @ centring

@@ -1,16 +1,16 @@
 """The adaptive fit of one column: bases, trees over them, weights, and the final table."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from skpolya._densities.frame import Frame, wrap
+from skpolya._densities.posterior import ColumnPosterior, spikes
 from skpolya._densities.table import Table
 from skpolya._densities.tabulate import tabulate
 from skpolya._fitting.base_search import flat_base, search_bases
-from skpolya._fitting.forests import Diagnostics, check_chains, coarsen, last_useful_depths, run_forests
+from skpolya._fitting.forests import Fit, check_chains, last_useful_depths, run_forests
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
 from skpolya._fitting.summary import Summary
@@ -20,17 +20,7 @@ from skpolya._types import Array
 
 _BINS_PER_LEAF = 4
 _SHALLOWEST = 3
-P = dict(t=1.0,d=0.2,ln=0.5,F=-2.0,T=1.6,Tn=0.15,tail=0.25,A=-0.5,occ=1.0)
-
-
-class Fit(NamedTuple):
-    """A fitted density, its posterior (None if it has none), and the weight of each depth."""
-
-    density: Any
-    posterior: Any
-    depths: Array
-    depth_weights: Array
-    diagnostics: Diagnostics
+P = dict(t=1.0, d=0.2, ln=0.5, F=-2.0, T=1.6, Tn=0.15, tail=0.25, A=-0.5, occ=1.0)
 
 
 class _Member(NamedTuple):
@@ -65,7 +55,12 @@ def _histogram(summary: Summary, u: Array, inside: Array, n_bins: int) -> Array:
 
 
 def _grow_forests(
-    summary: Summary, u: Array, histograms: Array, charges: list[float], periodic: bool, settings: Settings
+    summary: Summary,
+    u: Array,
+    histograms: Array,
+    charges: list[float],
+    periodic: bool,
+    settings: Settings,
 ) -> list[_Member]:
     """Run the trees over each base. ``u`` (n_bases, n_edges) is G at the summary's bin edges."""
     deepest = (histograms.shape[1] // _BINS_PER_LEAF).bit_length() - 1
@@ -76,21 +71,22 @@ def _grow_forests(
     else:
         last, depths = np.full(len(u), deepest), [depth for depth in settings.depths if depth]
     forests = [
-        settings.recipe.forest(
-            depth, coarsen(histograms[last >= depth], _BINS_PER_LEAF * 2**depth), [periodic]
-        )
-        for depth in depths
+        settings.recipe.forest(depth, histograms[last >= depth], (periodic,)) for depth in depths
     ]
     n_draws = settings.n_draws or (16 if settings.quick else 32)
     members = []
-    for depth, forest, run in zip(depths, forests, run_forests(forests, n_draws, settings), strict=True):
+    for depth, forest, run in zip(
+        depths, forests, run_forests(forests, n_draws, settings), strict=True
+    ):
         n_bins = forest.histograms.shape[1]
         heights = forest.mean_density(run.masses, max(512, 4 * n_bins))
         grid = np.linspace(0, 1, heights.shape[1] + 1)
         for k, base in enumerate(np.flatnonzero(last >= depth)):
             below = np.interp(u[base], grid, np.append(0, heights[k].cumsum()) * grid[1])
             # The rows sit on the edges, so a bin takes the mean of its two edges' corrections.
-            log_ratios = np.log(run.held_out[k])[np.minimum(u[base] * n_bins, n_bins - 1).astype(np.intp)]
+            log_ratios = np.log(run.held_out[k])[
+                np.minimum(u[base] * n_bins, n_bins - 1).astype(np.intp)
+            ]
             held_out = np.diff(below).clip(0) * np.exp((log_ratios[1:] + log_ratios[:-1]) / 2)
             charge = charges[base] + P["d"] * depth**2
             members.append(_Member(base, depth, heights[k], held_out, charge, run.traces[k]))
@@ -184,7 +180,20 @@ def fit_column(column: Column, settings: Settings) -> Fit:
 
     knots = _first_knots(summary, [bases[k] for k in shapes], frame.bounds)
     density = _compile(column, frame, smooth_pdf, knots)
-    posterior = None
+    posterior = ColumnPosterior(
+        frame,
+        tuple(bases),
+        (np.zeros((3, 3)), *(fit.root() for fit in fits)),
+        histograms,
+        np.array([origins, member_depths]),
+        posterior_weights,
+        settings.recipe,
+        tail,
+        tail_share,
+        column.atoms,
+        n_rows,
+        column.bounds,
+    )
     depths = np.unique(member_depths)
     depth_weights = np.bincount(member_depths, weights)[depths]
     return Fit(density, posterior, depths, depth_weights, diagnostics)
@@ -194,18 +203,16 @@ def _compile(column: Column, frame: Frame, smooth_pdf: Any, knots: Array) -> Tab
     """Tabulate, in the user's units, the smooth part and the point masses."""
     atoms = column.atoms
     location, width, share = atoms
-    x = np.concatenate([frame.centre + frame.scale * knots, (location + width * np.arange(-8, 9)[:, None]).ravel()])
+    x = np.concatenate(
+        [frame.centre + frame.scale * knots, (location + width * np.arange(-8, 9)[:, None]).ravel()]
+    )
     if frame.periodic:
         x = np.append(wrap(x, *column.bounds), column.bounds)
     x = np.append(x.clip(*column.bounds), column.bounds[np.isfinite(column.bounds)])
-    spikes = [
-        (mass, replace(Base.single("normal", [], at, spread, column.bounds), periodic=frame.periodic))
-        for at, spread, mass in atoms.T
-    ]
 
     def pdf(x: Array) -> Array:
         total = (1 - share.sum()) / frame.scale * smooth_pdf(frame.standardise(x))
-        return total + sum(mass * spike.evaluate(x)[1] for mass, spike in spikes)
+        return total + share @ spikes(atoms, column.bounds, frame.periodic, x)
 
     left, right = np.abs([x.min() - frame.centre, x.max() - frame.centre]) * np.isinf(column.bounds)
     return tabulate(pdf, x, (left, right))

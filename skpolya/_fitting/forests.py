@@ -1,13 +1,13 @@
 """Choosing depths and running their chains, in one column or two."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skpolya._fitting.settings import Settings
 from skpolya._math.basis import Axis, restrict, shifted_basis
 from skpolya._math.tree import sum_children
-from skpolya._sampling.chains import Forest, Run, run_chains
+from skpolya._sampling.chains import Forest, Run, coarsen, run_chains
 from skpolya._sampling.diagnostics import diagnose
 from skpolya._sampling.shrinkage import log_evidence, markov_shrinkage
 from skpolya._types import Array
@@ -21,12 +21,14 @@ class Diagnostics(NamedTuple):
     problem: str | None
 
 
-def coarsen(histograms: Array, n_bins: int) -> Array:
-    """Merge the bins of (n_histograms, n[, n]) ``histograms`` down to ``n_bins`` an axis."""
-    for axis in range(1, histograms.ndim):
-        starts = np.arange(0, histograms.shape[axis], histograms.shape[axis] // n_bins)
-        histograms = np.add.reduceat(histograms, starts, axis=axis)
-    return histograms
+class Fit(NamedTuple):
+    """A fitted density, its posterior (None if it has none), and the weight of each depth."""
+
+    density: Any
+    posterior: Any
+    depths: Array
+    depth_weights: Array
+    diagnostics: Diagnostics
 
 
 def last_useful_depths(histograms: Array, shallowest: int, deepest: int) -> Array:
@@ -40,16 +42,33 @@ def last_useful_depths(histograms: Array, shallowest: int, deepest: int) -> Arra
     prior = markov_shrinkage(float(leaves[0].sum()) + 1, n_axes)
     depths = np.arange(shallowest, deepest + 1)
     evidence = np.array(
-        [log_evidence(prior, left[:, :size], right[:, :size]) for size in 2 ** (n_axes * depths) - 1]
+        [
+            log_evidence(prior, left[:, :size], right[:, :size])
+            for size in 2 ** (n_axes * depths) - 1
+        ]
     )
     return depths[(evidence - 0.5 * depths[:, None]).argmax(axis=0)]
 
 
 def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:
-    """Run each depth's chains as one task, the deepest first."""
-    tasks = [(forest, n_draws, settings.seed(forest.axes[0].depth)) for forest in forests[::-1]]
-    work = n_draws * sum(np.count_nonzero(forest.histograms) for forest in forests)
-    return settings.workers.worth(work / 1e6).map(run_chains, tasks, "depth")[::-1]
+    """Run the chains, a task for each depth; a large depth is a task for each shift."""
+    sizes = [np.count_nonzero(f.histograms) + 2 ** (len(f.axes) * f.axes[0].depth) for f in forests]
+    groups = [
+        [forest._replace(shifts=(shift,)) for shift in forest.shifts] if size > 2**13 else [forest]
+        for forest, size in zip(forests, sizes, strict=True)
+    ]
+    tasks = [
+        (part, n_draws, settings.seed(part.axes[0].depth, part.shifts[0]))
+        for group in groups[::-1]  # The longest first.
+        for part in group[::-1]
+    ]
+    workers = settings.workers.worth(n_draws * sum(sizes) / 1e6, threads=True)
+    results = workers.map(run_chains, tasks, "chain")
+    runs = []
+    for group in groups:
+        masses, held_out, traces = zip(*(results.pop() for _ in group), strict=True)
+        runs.append(Run(np.hstack(masses), np.mean(held_out, axis=0), np.hstack(traces)))
+    return runs
 
 
 def check_chains(traces: list[Array], weights: Array) -> Diagnostics:

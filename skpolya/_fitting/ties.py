@@ -13,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import minimum_filter1d
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
+from skpolya._densities.frame import fold
 from skpolya._fitting.summary import Summary
+from skpolya._fitting.tally import Tally
 from skpolya._types import Array
 
 DEGENERATE_WIDTH = 1e-3  # Of a constant column: times its value, or times one if that is zero.
@@ -44,6 +46,15 @@ class Column(NamedTuple):
     periodic: bool
     n_levels: float
 
+    def quantile(self, q: Array) -> Array:
+        """Return quantiles of the rows as spread here, point masses included."""
+        location, width, share = self.atoms
+        near = (location + width * np.linspace(-3, 3, 25)[:, None]).ravel()
+        knots = np.union1d(self.summary.knots, near.clip(*self.turn))
+        smooth = np.interp(knots, self.summary.knots, self.summary.below, 0, self.summary.total)
+        below = (1 - share.sum()) * smooth / self.summary.total
+        return np.interp(q, below + ndtr((knots[:, None] - location) / width) @ share, knots)
+
 
 def _from_points(values: Array, counts: Array, inflation: float = 1.0) -> Summary:
     """Summarise sorted points, counting ``inflation`` rows as one."""
@@ -51,7 +62,15 @@ def _from_points(values: Array, counts: Array, inflation: float = 1.0) -> Summar
     total = below[-1] / inflation
     if len(values) > 16 * _N_POINTS:  # Only a few knots will be kept: spare the arithmetic.
         ends = np.arange(_N_POINTS)
-        keep = np.unique(np.concatenate([ends, np.arange(0, len(values), len(values) // (8 * _N_POINTS)), len(values) - 1 - ends]))
+        keep = np.unique(
+            np.concatenate(
+                [
+                    ends,
+                    np.arange(0, len(values), len(values) // (8 * _N_POINTS)),
+                    len(values) - 1 - ends,
+                ]
+            )
+        )
         values, counts, below = values[keep], counts[keep], below[keep]
     summary = Summary(values, (below - counts / 2) / inflation, total)
     return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_POINTS)))
@@ -62,7 +81,9 @@ def _middle(counts: Array) -> slice:
     if len(counts) <= _N_EXAMINED:
         return slice(None)
     below = counts.cumsum()
-    start = np.clip(below.searchsorted(below[-1] / 2) - _N_EXAMINED // 2, 0, len(counts) - _N_EXAMINED)
+    start = np.clip(
+        below.searchsorted(below[-1] / 2) - _N_EXAMINED // 2, 0, len(counts) - _N_EXAMINED
+    )
     return slice(start, start + _N_EXAMINED)
 
 
@@ -142,7 +163,9 @@ def _spread_heaps(values: Array, peaks: Array, excess: Array, unit: float) -> tu
     left, right = np.minimum(reach, np.ptp(values) / 8)[:, heap]
     split = left / (left + right)
     offsets = np.where(
-        rank < split, left * (np.sqrt(rank / split) - 1), right * (1 - np.sqrt((1 - rank) / (1 - split)))
+        rank < split,
+        left * (np.sqrt(rank / split) - 1),
+        right * (1 - np.sqrt((1 - rank) / (1 - split))),
     )
     return at[heap] + offsets, (excess / n_points)[heap]
 
@@ -157,24 +180,19 @@ def _spread_grid(values: Array, counts: Array, turn: Array) -> tuple[Array, Arra
     below = counts.cumsum()
     edges, first = np.unique(np.column_stack([lows, highs]), return_index=True)
     origin, step = values[len(values) // 2], np.median(gaps)
-    cumulative = PchipInterpolator((edges - origin) / step, np.column_stack([below - counts, below]).ravel()[first])
-    fine = lows[:, None] + (highs - lows)[:, None] * np.linspace(0, 1, 1 + max(2, 2048 // len(values)))
-    fine_below = np.maximum.accumulate(cumulative(np.clip(fine.ravel() - origin, *(edges[[0, -1]] - origin)) / step))
+    cumulative = PchipInterpolator(
+        (edges - origin) / step, np.column_stack([below - counts, below]).ravel()[first]
+    )
+    fine = lows[:, None] + (highs - lows)[:, None] * np.linspace(
+        0, 1, 1 + max(2, 2048 // len(values))
+    )
+    fine_below = np.maximum.accumulate(
+        cumulative(np.clip(fine.ravel() - origin, *(edges[[0, -1]] - origin)) / step)
+    )
     # Equal points, as rows are, but never more of them than a summary keeps.
     n_points = int(np.clip(below[-1], 2 * len(values), 4 * _N_POINTS))
     ranks = (np.arange(n_points) + 0.5) * below[-1] / n_points
     return np.interp(ranks, fine_below, fine.ravel()), np.full(n_points, below[-1] / n_points)
-
-
-def fold(x: Array, turn: Array, periodic: bool) -> Array:
-    """Bring points that were spread past the ends back inside: round the circle, or by mirror."""
-    low, high = turn
-    if periodic:
-        return low + (x - low) % (high - low)
-    if np.isfinite(turn).all():
-        inside = (x >= low) & (x <= high)
-        return np.where(inside, x, high - np.abs((x - low) % (2 * (high - low)) - (high - low)))
-    return np.where(x < low, low + np.abs(x - low), np.where(x > high, high - np.abs(x - high), x))
 
 
 def _merged(points: Array, weights: Array) -> tuple[Array, Array]:
@@ -182,10 +200,9 @@ def _merged(points: Array, weights: Array) -> tuple[Array, Array]:
     return values, np.bincount(inverse, weights)
 
 
-def summarise(
-    values: Array, counts: Array, n_rows: int, bounds: Array, turn: Array, periodic: bool
-) -> Column:
-    """Summarise sorted distinct ``values`` with their ``counts``, which came from ``n_rows`` rows."""
+def summarise(column: Tally, bounds: Array, turn: Array, periodic: bool) -> Column:
+    """Summarise a tallied column that lies within ``turn``."""
+    values, counts, n_rows = column
     no_atoms = np.zeros((3, 0))
     if len(values) == 1:
         size = min(abs(values[0]) or 1.0, np.ptp(bounds))
@@ -230,6 +247,8 @@ def summarise(
         inflation = max(inflation, 1.0)
         spread, parts = _spread_heaps(values, peaks, excess, max(1.0, total / _N_POINTS))
         ends = turn if periodic else points[[0, -1]]
-        points, weights = _merged(np.append(points, fold(spread, ends, periodic)), np.append(weights, parts))
+        points, weights = _merged(
+            np.append(points, fold(spread, ends, periodic)), np.append(weights, parts)
+        )
     n_levels = len(values) if on_grid or len(peaks) else np.inf
     return Column(_from_points(points, weights, inflation), atoms, bounds, turn, periodic, n_levels)

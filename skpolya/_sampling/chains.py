@@ -11,8 +11,20 @@ from skpolya._sampling.shrinkage import Shrinkage, markov_shrinkage
 from skpolya._sampling.sweep import Design, allocate, join, update_tree
 from skpolya._types import Array
 
-N_SHIFTS = 2
 _N_DISCARDED = 3
+
+
+def coarsen(histograms: Array, n_bins: int) -> Array:
+    """Merge the bins of (n_histograms, n[, n]) ``histograms`` down to ``n_bins`` an axis."""
+    for axis in range(1, histograms.ndim):
+        starts = np.arange(0, histograms.shape[axis], histograms.shape[axis] // n_bins)
+        histograms = np.add.reduceat(histograms, starts, axis=axis)
+    return histograms
+
+
+def bins_for(depth: int, n_axes: int) -> int:
+    """Return the bins an axis on which a depth is fitted: four a leaf, or two if that is many."""
+    return int(2**depth * (4 if n_axes * depth < 14 else 2))
 
 
 class Forest(NamedTuple):
@@ -24,12 +36,14 @@ class Forest(NamedTuple):
     histograms : (n_histograms, n_bins[, n_bins]) whole counts on equal bins of the unit cube.
     prior : the law of the concentrations, or a_l for each level.
     floor : τ.
+    shifts : which trees of `shifted_basis` grow over each histogram.
     """
 
     axes: tuple[Axis, ...]
     histograms: Array
     prior: Shrinkage | Array
     floor: float
+    shifts: tuple[int, ...] = (0, 1)
 
     def bases(self, shift: int, n_bins: int) -> list[Basis]:
         return [shifted_basis(axis, shift + 2 * k, n_bins) for k, axis in enumerate(self.axes)]
@@ -38,7 +52,7 @@ class Forest(NamedTuple):
         bases, counts = [], []
         for histogram in self.histograms:
             bins = np.nonzero(histogram)
-            for shift in range(N_SHIFTS):
+            for shift in self.shifts:
                 bases.append(restrict(self.bases(shift, len(histogram)), bins))
                 counts.append(histogram[bins])
         return join(bases, counts, self.floor)
@@ -49,8 +63,8 @@ class Forest(NamedTuple):
 
     def mean_density(self, masses: Array, n_bins: int) -> Array:
         """Average `density` over the shifts of ``masses`` (..., n_shifts, n_pieces)."""
-        trees = (self.density(masses[..., k, :], k, n_bins) for k in range(N_SHIFTS))
-        return np.asarray(sum(trees)) / N_SHIFTS
+        trees = (self.density(masses[..., k, :], s, n_bins) for k, s in enumerate(self.shifts))
+        return np.asarray(sum(trees)) / len(self.shifts)
 
 
 class Recipe(NamedTuple):
@@ -69,8 +83,9 @@ class Recipe(NamedTuple):
     floor: float | None = None
     concentration: Array | None = None
 
-    def forest(self, depth: int, histograms: Array, periodic: list[bool]) -> Forest:
-        """Return the forest of this depth over ``histograms``."""
+    def forest(self, depth: int, histograms: Array, periodic: tuple[bool, ...]) -> Forest:
+        """Return the forest of this depth over ``histograms``, whose bins may be finer than it needs."""
+        histograms = coarsen(histograms, bins_for(depth, len(periodic)))
         n_rows = float(histograms[0].sum()) + 1
         degree = 2 + self.spline if self.degree is None else self.degree
         degree = min(degree, 2 ** (depth - 1) - 1)
@@ -84,7 +99,9 @@ class Recipe(NamedTuple):
         return Forest(axes, histograms, np.resize(self.concentration, depth), floor)
 
 
-def iterate(rng: np.random.Generator, forest: Forest, design: Design) -> Iterator[tuple[Array, Array]]:
+def iterate(
+    rng: np.random.Generator, forest: Forest, design: Design
+) -> Iterator[tuple[Array, Array]]:
     """Warm up, then yield for ever the results of `allocate` and `update_tree`."""
     prior = forest.prior
     if not isinstance(prior, Shrinkage):
@@ -126,10 +143,12 @@ def run_chains(forest: Forest, n_draws: int, seed: np.random.SeedSequence) -> Ru
     h. With h the mean responsibilities, and 1/p_z averaged given the counts, little noise is left.
     """
     design = forest.design()
-    n_histograms = len(forest.histograms)
+    n_histograms, n_shifts = len(forest.histograms), len(forest.shifts)
     before = design.counts.cumsum()
     n_watched = 16
-    marks = (np.arange(design.n_trees * n_watched) + 0.5) * before[-1] / (design.n_trees * n_watched)
+    marks = (
+        (np.arange(design.n_trees * n_watched) + 0.5) * before[-1] / (design.n_trees * n_watched)
+    )
     watched = before.searchsorted(marks)
     index, value = design.index[:, watched], design.value[:, watched]
 
@@ -147,26 +166,16 @@ def run_chains(forest: Forest, n_draws: int, seed: np.random.SeedSequence) -> Ru
     ratios = 1 / (1 + excess / (n_draws * design.counts))
 
     held_out = np.ones(forest.histograms.shape)
-    sizes = [N_SHIFTS * np.count_nonzero(histogram) for histogram in forest.histograms]
+    sizes = [n_shifts * np.count_nonzero(histogram) for histogram in forest.histograms]
     for k, part in enumerate(np.split(ratios, np.cumsum(sizes)[:-1])):
-        held_out[k][forest.histograms[k] > 0] = part.reshape(N_SHIFTS, -1).mean(axis=0)
-    traces = (traces * value).sum(axis=1).reshape(n_draws, n_histograms, N_SHIFTS, n_watched)
-    return Run(mean.reshape(n_histograms, N_SHIFTS, -1), held_out, np.moveaxis(traces, 0, 2))
+        held_out[k][forest.histograms[k] > 0] = part.reshape(n_shifts, -1).mean(axis=0)
+    traces = (traces * value).sum(axis=1).reshape(n_draws, n_histograms, n_shifts, n_watched)
+    return Run(mean.reshape(n_histograms, n_shifts, -1), held_out, np.moveaxis(traces, 0, 2))
 
 
-def draw_trees(
-    forest: Forest, n_draws: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Run the chains of a forest over one histogram for ``n_draws`` draws in all.
-
-    Returns the piece masses of the draws, (n_shifts, ⌈n_draws/n_shifts⌉, n_pieces), and their
-    posterior means, (n_shifts, n_pieces).
-    """
-    design = forest.design()
-    draws = np.empty((-(-n_draws // N_SHIFTS), len(design.leaf)), np.float32)
-    mean = np.zeros(len(design.leaf))
-    n_sweeps = max(len(draws), 16)
-    for k, (_, masses) in zip(range(n_sweeps), iterate(rng, forest, design), strict=False):
-        draws[k % len(draws)] = masses[0]
-        mean += masses[1] / n_sweeps
-    return draws.reshape(len(draws), N_SHIFTS, -1).swapaxes(0, 1), mean.reshape(N_SHIFTS, -1)
+def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:
+    """Yield for ever a shift and its tree's piece masses, (2, n_pieces): a draw and its
+    conditional mean. The forest has one histogram."""
+    for _, masses in iterate(rng, forest, forest.design()):
+        trees = masses[:2].reshape(2, len(forest.shifts), -1).swapaxes(0, 1)
+        yield from zip(forest.shifts, trees, strict=True)

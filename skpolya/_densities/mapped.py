@@ -1,0 +1,223 @@
+"""Student mixtures on columns that have each been mapped to the real line."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from skpolya._densities.locate import map_chunks
+from skpolya._densities.student import StudentMixture, blocks, log_student, log_sum
+from skpolya._densities.table import Table
+from skpolya._types import Array
+
+_EDGE = 1e-8  # Dependence is held as it is beyond this quantile; the margin goes on falling.
+
+
+@dataclass(frozen=True, eq=False)
+class Standardised:
+    """z = (x − centre)/scale, which keeps linear relations exact."""
+
+    centre: float
+    scale: float
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        """Return z and log dz/dx."""
+        with np.errstate(over="ignore"):
+            z = ((x - self.centre) / self.scale).clip(-1e140, 1e140)
+        return z, np.full(x.shape, -np.log(self.scale))
+
+    def stretch(self, z: Array, freedom: float) -> tuple[Array, Array | float]:
+        return z, 0.0
+
+    def backward(self, z: Array, freedom: float) -> Array:
+        return self.centre + self.scale * z
+
+
+@dataclass(frozen=True, eq=False)
+class NormalScores:
+    """z = Φ⁻¹(F(x)) for the column's own fit F, stretched beyond ±``knee``.
+
+    The stretch turns a normal's tail into a Student's, so that a Student mixture in z gives x the
+    tails of F, and a density of the right order at F's bounds.
+    """
+
+    margin: Table
+    knee: float
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        """Return the score before stretching, and the log of its derivative."""
+        z = ndtri(self.margin.cdf(x).clip(_EDGE, 1 - _EDGE))
+        return z, self.margin.logpdf(x) + (z * z + np.log(2 * np.pi)) / 2
+
+    def stretch(self, z: Array, freedom: float) -> tuple[Array, Array | float]:
+        """Return the stretched score and the log of the stretch's derivative."""
+        far = np.flatnonzero(np.abs(z) > self.knee)
+        if not len(far):
+            return z, 0.0
+        z, log_slope = z.copy(), np.zeros(len(z))
+        growth = (z[far] ** 2 - self.knee**2) / (2 * freedom)
+        log_slope[far] = growth + np.log(np.abs(z[far]) / self.knee)
+        z[far] = np.sign(z[far]) * (self.knee + freedom / self.knee * np.expm1(growth))
+        return z, log_slope
+
+    def backward(self, z: Array, freedom: float) -> Array:
+        """Undo `stretch` and `forward`."""
+        z, far = z.copy(), np.abs(z) > self.knee
+        growth = np.log1p((np.abs(z[far]) - self.knee) * self.knee / freedom)
+        z[far] = np.sign(z[far]) * np.sqrt(self.knee**2 + 2 * freedom * growth)
+        return self.margin.ppf(ndtr(z).clip(1e-15, 1 - 1e-15).ravel()).reshape(z.shape)
+
+
+Map = Standardised | NormalScores
+
+
+def forward(maps: tuple[Map, ...], X: Array) -> tuple[Array, Array]:
+    """Map each column of ``X`` (n, d). Returns z and log dz/dx, (d, n) each."""
+    z, log_slopes = np.empty((2, *X.T.shape))
+    for k, (each, x) in enumerate(zip(maps, np.ascontiguousarray(X.T), strict=True)):
+        z[k], log_slopes[k] = each.forward(x)
+    return z, log_slopes
+
+
+def _stretched(maps: tuple[Map, ...], z: Array, freedom: float) -> tuple[Array, Array]:
+    result, log_slopes = np.empty((2, *z.shape))
+    for k, each in enumerate(maps):
+        result[k], log_slopes[k] = each.stretch(z[k], freedom)
+    return result, log_slopes
+
+
+def log_density(maps: tuple[Map, ...], mixture: StudentMixture, z: Array) -> Array:
+    """Return the log density of the unstretched ``z`` (d, n) under a mixture."""
+    z, log_slopes = _stretched(maps, z, mixture.freedom)
+    return mixture.logpdf(z) + log_slopes.sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class StudentSlice:
+    """For each of n rows, a mixture of k Student laws in one mapped column.
+
+    Attributes
+    ----------
+    log_mass : (n,) the log density of what the rows were conditioned on.
+    weights, locations, scales : (k, n).
+    freedom, joint_freedom : the degrees of freedom of these laws, and of the joint one.
+    """
+
+    log_mass: Array
+    weights: Array
+    locations: Array
+    scales: Array
+    freedom: float
+    joint_freedom: float
+    map: Map
+
+    def _standardise(self, x: Array, rows: Array) -> tuple[Array, Array]:
+        z, log_slope = self.map.forward(x)
+        z, log_stretch = self.map.stretch(z, self.joint_freedom)
+        return (z - self.locations[:, rows]) / self.scales[:, rows], log_slope + log_stretch
+
+    def logpdf(self, x: Array, rows: Array) -> Array:
+        t, log_slope = self._standardise(x, rows)
+        heights = np.log(self.weights[:, rows] / self.scales[:, rows] + 1e-300)
+        return log_sum(heights + log_student(t * t, self.freedom, 1)) + log_slope
+
+    def cdf(self, x: Array, rows: Array) -> Array:
+        t, _ = self._standardise(x, rows)
+        weights = self.weights[:, rows]
+        felt = weights > 1e-10
+        weights[felt] *= stdtr(self.freedom, t[felt])
+        return (weights * felt).sum(axis=0)
+
+    def bracket(self, q: Array, rows: Array) -> tuple[Array, Array]:
+        z = self.locations[:, rows] + self.scales[:, rows] * stdtrit(self.freedom, q)
+        low, high = self.map.backward(np.array([z.min(axis=0), z.max(axis=0)]), self.joint_freedom)
+        return low, high
+
+    def sample(self, rows: Array, rng: np.random.Generator) -> Array:
+        k = choose(self.weights[:, rows], rng)
+        z = self.locations[k, rows] + self.scales[k, rows] * rng.standard_t(self.freedom, len(rows))
+        return self.map.backward(z, self.joint_freedom)
+
+    def mean(self) -> Array:
+        if isinstance(self.map, Standardised):
+            return self.map.backward((self.weights * self.locations).sum(axis=0), self.freedom)
+        # The trapezoid rule over the normal scores of each component's quantiles.
+        scores = np.linspace(-4.8, 4.8, 49)
+        masses, nodes = np.exp(-(scores**2) / 2), stdtrit(self.freedom, ndtr(scores))
+        felt = self.weights > 1e-6
+        locations, scales = self.locations[felt], self.scales[felt]
+        means = np.empty(len(scales))
+        for block in blocks(len(means), len(nodes) // 8):
+            z = locations[block, None] + scales[block, None] * nodes
+            means[block] = self.map.backward(z, self.joint_freedom) @ masses / masses.sum()
+        rows, weights = np.nonzero(felt)[1], self.weights[felt]
+        return np.bincount(rows, weights * means) / np.bincount(rows, weights)
+
+
+def choose(weights: Array, rng: np.random.Generator) -> Array:
+    """Draw an index of the first axis for each column of ``weights`` (k, n)."""
+    return (weights[:-1].cumsum(axis=0) < rng.random(weights.shape[1])).sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """Student mixtures, one for each ν, on mapped columns. Their weights sum to 1 together."""
+
+    maps: tuple[Map, ...]
+    mixtures: tuple[StudentMixture, ...]
+
+    def logpdf(self, X: Array) -> Array:
+        def evaluate(X: Array) -> Array:
+            z, log_slopes = forward(self.maps, X)
+            size = max(512, 2**17 // max(len(each.weights) for each in self.mixtures))
+            logs = [
+                map_chunks(lambda rows, m=mixture: m.logpdf(rows.T), stretched.T, size)
+                + more.sum(axis=0)  # type: ignore[misc]
+                for mixture in self.mixtures
+                for stretched, more in [_stretched(self.maps, z, mixture.freedom)]
+            ]
+            return log_sum(np.array(logs)) + log_slopes.sum(axis=0)
+
+        return map_chunks(evaluate, X, max(2**10, 2**20 // X.shape[1]))
+
+    def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        """Draw (n_samples, d) rows, grouped by component."""
+        masses = np.array([mixture.weights.sum() for mixture in self.mixtures])
+        parts = []
+        for mixture, size in zip(
+            self.mixtures, rng.multinomial(n_samples, masses / masses.sum()), strict=True
+        ):
+            z = mixture.sample(size, rng)
+            for each, column in zip(self.maps, z, strict=True):
+                column[:] = each.backward(column, mixture.freedom)
+            parts.append(z.T)
+        return np.concatenate(parts)
+
+    def slices(self, column: int, X: Array | None) -> list[StudentSlice]:
+        """Return the law of ``column`` given the rest of each row of ``X``, or given nothing."""
+        others = np.arange(len(self.maps)) != column
+        if X is not None:
+            z, log_slopes = forward(self.maps, X)
+            z[column] = 0
+        result = []
+        for mixture in self.mixtures:
+            if X is None:
+                logs, *law = mixture.marginal(column)
+            else:
+                stretched, more = _stretched(self.maps, z, mixture.freedom)
+                logs, *law = mixture.conditional(stretched, column)
+                logs += (log_slopes + more)[others].sum(axis=0)
+            freedom = mixture.freedom + (0 if X is None else others.sum())
+            total = log_sum(logs)
+            result.append(
+                StudentSlice(
+                    total,
+                    np.exp(logs - total),
+                    law[0],
+                    law[1],
+                    freedom,
+                    mixture.freedom,
+                    self.maps[column],
+                )
+            )
+        return result

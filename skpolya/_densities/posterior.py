@@ -1,0 +1,134 @@
+"""Posterior draws of the adaptive fit.
+
+A fit keeps no draws, only the counts and weights from which its chains can be run again. So it
+stays small, and any number of fresh draws can be had.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skpolya._densities.frame import Frame
+from skpolya._densities.plane import interpolate
+from skpolya._densities.table import Table
+from skpolya._math.bases import Base
+from skpolya._math.basis import restrict
+from skpolya._sampling.chains import Recipe, draw_trees
+from skpolya._types import Array
+
+P = dict(inflate=1.0)
+
+
+def spikes(atoms: Array, bounds: Array, periodic: bool, x: Array) -> Array:
+    """Return the density at ``x`` of each point mass's narrow normal: (n_atoms, n)."""
+    bases = (Base.single("normal", [], at, width, bounds) for at, width, _ in atoms.T)
+    return np.reshape(
+        [replace(base, periodic=periodic).evaluate(x)[1] for base in bases], (-1, len(x))
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnPosterior:
+    """The members of a one-column ensemble.
+
+    Attributes
+    ----------
+    bases : the flat base, then the fitted ones, in the units of ``frame``.
+    roots : for each base, a root of the covariance of its parameters, along `Base.moved`'s axes.
+    histograms : (2, n_bins) the counts under the first two bases, which carry trees.
+    members : (2, n_members) each member's base and depth.
+    weights : (n_members,)
+    tail, tail_share : the heavy-tailed component and its mass.
+    atoms, n_rows, bounds : as in the fitted column.
+    """
+
+    frame: Frame
+    bases: tuple[Base, ...]
+    roots: tuple[Array, ...]
+    histograms: Array
+    members: Array
+    weights: Array
+    recipe: Recipe
+    tail: Base
+    tail_share: float
+    atoms: Array
+    n_rows: float
+    bounds: Array
+
+    def _draw_member(
+        self, member: int, z: Array, n_draws: int, rng: np.random.Generator
+    ) -> Iterator[Array]:
+        """Draw the base's parameters from their normal approximation, and its trees by Gibbs."""
+        which, depth = (int(each) for each in self.members[:, member])
+        root, periodic = self.roots[which], (self.frame.periodic,)
+        steps = (P["inflate"] * rng.standard_normal((n_draws, len(root))) @ root).clip(-1.5, 1.5)
+        bases = (self.bases[which].moved(step).evaluate(z) for step in steps)
+        if not depth:
+            yield from (pdf for _, pdf in bases)
+            return
+        forest = self.recipe.forest(depth, self.histograms[which : which + 1], periodic)
+        for (u, pdf), (shift, masses) in zip(bases, draw_trees(forest, rng), strict=False):
+            heights = forest.density(masses[0], shift, max(256, 8 * 2**depth))
+            yield pdf * interpolate(heights, [u], periodic)
+
+    def draw(self, x: Array, n_draws: int, rng: np.random.Generator) -> Array:
+        """Draw the density at ``x``: (n_draws, n). The functions drawn do not depend on ``x``."""
+        z, draws = self.frame.standardise(x), np.empty((n_draws, len(x)))
+        members = rng.choice(len(self.weights), n_draws, p=self.weights)
+        for member in np.unique(members):
+            rows = np.flatnonzero(members == member)
+            for row, draw in zip(rows, self._draw_member(member, z, len(rows), rng), strict=True):
+                draws[row] = draw
+        smooth = 1 - self.atoms[2].sum()
+        shares = rng.dirichlet(np.append(smooth, self.atoms[2]) * self.n_rows / smooth, n_draws)
+        draws *= 1 - self.tail_share
+        draws += self.tail_share * self.tail.evaluate(z)[1]
+        draws *= shares[:, :1] / self.frame.scale
+        if self.atoms.size:
+            draws += shares[:, 1:] @ spikes(self.atoms, self.bounds, self.frame.periodic, x)
+        return draws
+
+
+@dataclass(frozen=True, eq=False)
+class PlanePosterior:
+    """The tensor forests of two columns.
+
+    Attributes
+    ----------
+    cells, counts : the occupied cells, in row-major order, of a grid of ``n_bins`` an axis.
+    depths, weights : (n_depths,)
+    """
+
+    bases: tuple[Table, ...]
+    periodic: tuple[bool, ...]
+    cells: Array
+    counts: Array
+    n_bins: int
+    depths: Array
+    weights: Array
+    recipe: Recipe
+
+    def draw_ratios(self, X: Array, n_draws: int, rng: np.random.Generator) -> Array:
+        """Draw forests, and return each over its depth's mean at the rows of ``X``: (n_draws, n)."""
+        histogram = np.zeros((1, self.n_bins, self.n_bins), np.int64)
+        histogram.flat[self.cells] = self.counts
+        u = np.array([base.cdf(x) for base, x in zip(self.bases, X.T, strict=True)])
+        ratios = np.empty((n_draws, len(X)))
+        depths = rng.choice(self.depths, n_draws, p=self.weights)
+        for depth in np.unique(depths).tolist():
+            forest = self.recipe.forest(depth, histogram, self.periodic)
+            n_bins = max(1024, 16 * 2**depth)
+            bins = tuple(np.minimum(u * n_bins, n_bins - 1).astype(np.intp))
+            bases = {shift: restrict(forest.bases(shift, n_bins), bins) for shift in forest.shifts}
+            rows = np.flatnonzero(depths == depth)
+            mean, n_trees = np.zeros(len(X)), max(len(rows), 16)
+            for k, (shift, masses) in zip(range(n_trees), draw_trees(forest, rng), strict=False):
+                index, value, *_ = bases[shift]
+                draw, expected = (
+                    np.einsum("cnw,nw->cn", masses.take(index, axis=1), value) + forest.floor
+                )
+                ratios[rows[k % len(rows)]] = draw
+                mean += expected / n_trees
+            ratios[rows] /= mean
+        return ratios

@@ -1,0 +1,67 @@
+"""Checks of the rows and weights given to an estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from skpolya._densities.domain import Domain
+from skpolya._fitting.tally import CHUNK, Weights, as_counts
+from skpolya._types import Array
+
+_LARGEST = 1e300
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Weights:
+    """Check ``sample_weight`` as KernelDensity does, in its words."""
+    if sample_weight is None:
+        return as_counts(None, n_rows)
+    if np.ndim(sample_weight) == 0:
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, allow_nd=True, input_name="sample_weight")
+    if weights.ndim != 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar, got {weights.ndim}D array.")
+    if len(weights) != n_rows:
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}!")
+    if weights.min() < 0:
+        raise ValueError("Negative values in data passed to `sample_weight`.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return as_counts(weights, n_rows)
+
+
+def _extremes(X: Array, weights: Weights) -> Array:
+    """Return the least and the greatest value of each column, over rows with weight: (d, 2)."""
+    ends = []
+    for start in range(0, len(X), CHUNK):
+        rows = X[start : start + CHUNK]
+        if weights.raw is not None:
+            rows = rows[weights.raw[start : start + CHUNK] > 0]
+        if len(rows):
+            ends.append([(x.min(), x.max()) for x in rows.T])
+    table = np.array(ends, dtype=float)
+    return np.column_stack([table[..., 0].min(axis=0), table[..., 1].max(axis=0)])
+
+
+def check_rows(X: Array, weights: Weights, domain: Domain, names: Any) -> None:
+    """Refuse training rows that lie outside the domain."""
+    extremes = _extremes(X, weights)
+    if np.abs(extremes).max() > _LARGEST:
+        raise ValueError(
+            f"X holds {extremes.flat[np.abs(extremes).argmax()]:g}; the limit is ±{_LARGEST:g}. "
+            "If that stands for a missing value, drop the row."
+        )
+    if domain.centre is not None:
+        if np.abs(extremes[0]).max() > np.pi / 2 + 1e-6:
+            raise ValueError(
+                'metric="haversine" takes (latitude, longitude) in radians, but column 0 runs from '
+                f"{extremes[0, 0]:g} to {extremes[0, 1]:g}. Check the order, and use np.radians."
+            )
+        return
+    beyond = (extremes < domain.bounds[:, :1]) | (extremes > domain.bounds[:, 1:])
+    for column, side in np.argwhere(beyond & ~domain.periodic[:, None])[:1]:
+        name = column if names is None else f"{column} ({names[column]!r})"
+        low, high = domain.bounds[column]
+        raise ValueError(
+            f"X has the value {extremes[column, side]} in column {name}, outside its bounds ({low}, {high})."
+        )

@@ -1,0 +1,46 @@
+"""The adaptive prior, from validated rows to a fit, at any width."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skpolya._densities.domain import Domain
+from skpolya._fitting.column import fit_column
+from skpolya._fitting.forests import Fit
+from skpolya._fitting.joint import fit_joint
+from skpolya._fitting.prepare_column import prepare_column, tallies
+from skpolya._fitting.prepare_rows import as_points, spread, untie
+from skpolya._fitting.settings import Settings
+from skpolya._fitting.smoothing import Kernel
+from skpolya._fitting.tally import Weights, tally_rows
+from skpolya._math import sphere
+from skpolya._types import Array
+
+
+def sphere_domain(X: Array, weights: Weights) -> Domain:
+    """Return equal-area coordinates centred on the mean direction of (latitude, longitude) rows."""
+    direction = np.average(sphere.to_vectors(X), axis=0, weights=weights.of(slice(None)))
+    # Rounding makes the centre, and so the fit, independent of the order of the sum.
+    centre = sphere.to_angles(direction.round(9)[None])[0]
+    return Domain(sphere.BOUNDS, np.array([False, True]), centre)
+
+
+def fit_adaptive(
+    X: Array, weights: Weights, domain: Domain, kernel: Kernel | None, settings: Settings
+) -> Fit:
+    """Fit rows (n, d) that lie in ``domain``, after spreading them by ``kernel`` if there is one."""
+    settings = replace(settings, quick=kernel is not None)
+    bounds, periodic = domain.bounds, domain.periodic
+    if X.shape[1] == 1:
+        parts = tallies(X[:, 0], weights, domain)
+        return fit_column(prepare_column(parts, bounds[0], bool(periodic[0]), kernel), settings)
+    rng = np.random.default_rng(settings.seed(103))
+    rows = tally_rows(domain.enter(X), weights.of(slice(None)), weights.whole)
+    if kernel is None:
+        return fit_joint(untie(rows, bounds, periodic, rng), settings)
+    copies, steps = spread(rows, kernel, rng)
+    if domain.centre is None:
+        moved = copies + steps
+    else:
+        moved = domain.enter(sphere.travel(domain.leave(copies), steps))
+    return fit_joint(as_points(moved, bounds, periodic), settings)

@@ -1,0 +1,88 @@
+"""A numeric bandwidth: each row is spread by KernelDensity's kernel before it is counted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._densities.frame import fold
+from skpolya._densities.model import Model
+from skpolya._fitting.summary import Summary
+from skpolya._fitting.tally import Tally, tally
+from skpolya._math import kernels
+from skpolya._types import Array
+
+
+def reference_width(deviation: float, n_rows: float, n_columns: int) -> float:
+    """Return the best Gaussian bandwidth for normal rows (Silverman's rule)."""
+    return deviation * (4 / (n_columns + 2) / n_rows) ** (1 / (n_columns + 4))
+
+
+def comparable_bandwidth(model: Model, n_rows: float, kernel: str) -> float:
+    """Return Silverman's bandwidth for the round normal that has the fitted density's entropy."""
+    n_columns = len(model.domain.bounds)
+    rows = model.sample(256, np.random.default_rng(0))
+    deviation = np.exp(-model.logpdf(rows).mean() / n_columns) / np.sqrt(2 * np.pi * np.e)
+    return float(
+        reference_width(deviation, n_rows, n_columns) / kernels.deviation(kernel, n_columns)
+    )
+
+
+def _spread_of(x: Array, counts: Array) -> float:
+    order = x.argsort()
+    below = counts[order].cumsum()
+    return Summary(x[order], below - counts[order] / 2, below[-1]).frame()[1]
+
+
+class Kernel(NamedTuple):
+    """One of KernelDensity's kernels, and its bandwidth."""
+
+    name: str
+    bandwidth: float
+
+    def evidence(self, rows: Array, counts: Array) -> float:
+        """Return how many rows' worth of evidence to see in ``rows`` (n, d) once they are spread.
+
+        A wide kernel leaves little noise, so the fit may follow the spread rows closely, as if
+        there were more of them. Under a quarter of the reference width they count as they are.
+        """
+        n_rows, n_columns = counts.sum(), rows.shape[1]
+        width = self.bandwidth * kernels.deviation(self.name, n_columns)
+        step = len(rows) // 2048 + 1
+        spread = np.median([_spread_of(x[::step], counts[::step]) for x in rows.T[:32]])
+        reference = max(reference_width(spread, n_rows, n_columns), 1e-3 * width)
+        ceiling = {1: 10_000, 2: 10_000}.get(n_columns, 1500)
+        # Copies that the kernel hardly moves are not fresh evidence.
+        distinct = n_rows**2 / (counts @ counts) if width < reference / 4 else n_rows
+        return max(distinct, min(distinct * (4 * width / reference) ** 2, ceiling))
+
+    def steps(self, n_points: int, n_columns: int, rng: np.random.Generator) -> Array:
+        """Return (n_points, n_columns) draws of the kernel; any run of them is evenly spread."""
+        levels = (np.arange(1, n_points + 1)[:, None] * _irrationals(min(n_columns, 2))) % 1
+        if n_columns == 1:
+            directions, levels = np.sign(levels - 0.5), np.abs(2 * levels - 1)
+        elif n_columns == 2:
+            directions = np.exp(2j * np.pi * levels[:, 1:]).view(float)
+        else:
+            directions = rng.standard_normal((n_points, n_columns))
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        return self.bandwidth * kernels.radius(self.name, n_columns, levels[:, :1]) * directions
+
+    def smooth(self, column: Tally, turn: Array, periodic: bool) -> Tally:
+        """Spread one column, as many light points of the same total count."""
+        total = column.counts.sum()
+        n_points = int(np.clip(total, 2**14, 2**18))
+        steps = self.steps(n_points, 1, np.random.default_rng(0))[:, 0]
+        points = fold(resample(column, n_points) + steps, turn, periodic)
+        values, counts, _ = tally(points, None, True)
+        return Tally(values, counts * (total / n_points), n_points)
+
+
+def _irrationals(n_axes: int) -> Array:
+    """Return the steps of an even Kronecker sequence: powers of the golden or plastic ratio."""
+    return (1.618033988749895, 1.324717957244746)[n_axes - 1] ** -np.arange(1.0, n_axes + 1)
+
+
+def resample(rows: Tally, n_points: int) -> Array:
+    """Return ``n_points`` equally weighted rows, in order, each about as often as its count asks."""
+    below = rows.counts.cumsum()
+    return rows.values[below[:-1].searchsorted((np.arange(n_points) + 0.5) * below[-1] / n_points)]

@@ -1,0 +1,132 @@
+"""Fitting Student mixtures by EM, with covariances shrunk toward a common one."""
+
+import numpy as np
+
+from skpolya._densities.student import StudentMixture, blocks, log_student
+from skpolya._types import Array
+
+_FREEDOMS = (4.0, 8.0, 16.0, 40.0, 200.0)
+
+
+def _maximise(
+    z: Array, shares: Array, pulls: Array, ridge: float, freedom: float
+) -> StudentMixture:
+    """Take the M step, from each component's share of each point and its Student weight: (k, n)."""
+    n_columns = len(z)
+    sizes = shares.sum(axis=1)
+    # A component on a row or two would make outliers look typical.
+    alive = sizes >= min(3, sizes.max())
+    sizes, pulls = sizes[alive], (shares * pulls)[alive]
+    scatters = np.empty((len(sizes), n_columns, n_columns))
+    for block in blocks(len(sizes), z.size):
+        weighted = pulls[block, None] * z
+        scatters[block] = (weighted.reshape(-1, z.shape[1]) @ z.T).reshape(-1, n_columns, n_columns)
+    masses = pulls.sum(axis=1)
+    means = pulls @ z.T / masses[:, None]
+    scatters -= masses[:, None, None] * means[:, :, None] * means[:, None]
+    # Dividing by the Student weights rather than by the sizes has the same fixed point, sooner.
+    scatters *= (sizes / masses)[:, None, None]
+    strength = 1 + 0.3 * n_columns
+    common = scatters.sum(axis=0) / max(sizes.sum() - len(sizes), sizes.sum() / 2)
+    covariances = (scatters + strength * common) / (sizes + strength - 1)[:, None, None]
+    # Clusters may be correlated within even if the whole is not, so they are shrunk less.
+    ridge = ridge if len(sizes) == 1 else min(ridge, n_columns / sizes.sum())
+    variances = np.einsum("kii->ki", covariances).clip(0) + 1e-12 * (1 + means**2)
+    covariances *= 1 - ridge
+    np.einsum("kii->ki", covariances)[:] = variances
+    whiteners = np.linalg.inv(np.linalg.cholesky(covariances))
+    return StudentMixture(sizes / sizes.sum(), means, whiteners, freedom)
+
+
+def improve(
+    mixture: StudentMixture, z: Array, counts: Array, ridge: float, n_steps: int, learn: bool = True
+) -> StudentMixture:
+    """Take up to ``n_steps`` EM steps on the points ``z`` (d, n), weighted by ``counts``."""
+    n_columns, previous = len(z), -np.inf
+    for step in range(n_steps):
+        squares = mixture.squares(z)
+        shares = mixture.log_joint(squares)
+        peak = shares.max(axis=0)
+        shares = np.exp(shares - peak)
+        total = shares.sum(axis=0)
+        shares *= counts / total
+        value = counts @ (peak + np.log(total)) / counts.sum()
+        if value - previous < 1e-3 * np.sqrt(n_columns) and step > 2:
+            break
+        previous, freedom = value, mixture.freedom
+        if learn and step % 3 == 1:
+            freedom = _best_freedom(
+                squares[shares.argmax(axis=0), np.arange(len(counts))], counts, n_columns
+            )
+        pulls = (freedom + n_columns) / (freedom + squares)
+        mixture = _maximise(z, shares, pulls, ridge, freedom)
+    return mixture
+
+
+def _best_freedom(squares: Array, counts: Array, n_columns: int) -> float:
+    """Choose ν for points at these squared distances from their components."""
+    values = []
+    for freedom in _FREEDOMS:
+        scale = 1.0
+        for _ in range(2):
+            pulls = counts / (freedom + squares / scale)
+            scale = max(pulls @ squares / pulls.sum() / n_columns, 1e-3)
+        values.append(
+            counts
+            @ (log_student(squares / scale, freedom, n_columns) - n_columns / 2 * np.log(scale))
+        )
+    return _FREEDOMS[int(np.argmax(values))]
+
+
+def choose_ridge(z: Array, counts: Array, folds: Array) -> float:
+    """Return how far to shrink correlations, from 0 to 1, by cross-validating one component."""
+    radii = (z**2).mean(axis=0)
+    pulls = counts / np.maximum(1, radii / (4 * np.median(radii) + 1e-12))
+    z = (z - (z @ pulls / pulls.sum())[:, None]) * np.sqrt(pulls / pulls.mean())
+    variances = np.maximum((z**2).mean(axis=1), 1e-6)
+    z = z / np.sqrt(variances)[:, None]
+    ridges = np.geomspace(1e-8, 10, 28)
+    values = np.zeros(len(ridges))
+    for fold in np.unique(folds):
+        train, test = z[:, folds != fold], z[:, folds == fold]
+        spectrum, axes = np.linalg.eigh(train @ train.T / max(train.shape[1], 1))
+        spread = (spectrum.clip(0) + ridges[:, None]) / (1 + ridges[:, None])
+        values += log_student((1 / spread) @ (axes.T @ test) ** 2, 8.0, len(z)).sum(axis=1)
+        values -= test.shape[1] / 2 * np.log(spread).sum(axis=1)
+    return ridges[values.argmax()] / (1 + ridges[values.argmax()])
+
+
+def fit_single(z: Array, counts: Array, ridge: float) -> StudentMixture:
+    """Fit one component to standardised points."""
+    pulls = 1 / np.maximum(1, (z**2).mean(axis=0) / 4)
+    return improve(_maximise(z, counts[None], pulls[None], ridge, 8.0), z, counts, ridge, 10)
+
+
+def fit_mixture(
+    z: Array,
+    counts: Array,
+    ridge: float,
+    n_components: int,
+    single: StudentMixture,
+    whiten: bool,
+    rng: np.random.Generator,
+) -> StudentMixture:
+    """Fit from k-means clusters, found after ``single``'s whitening or before it.
+
+    Small problems afford several starts, of both kinds; the likeliest wins.
+    """
+    pulls = (single.freedom + len(z)) / (single.freedom + single.squares(z))
+    fits = []
+    for attempt in range(int(np.clip(2e4 / (z.size * n_components), 1, 4))):
+        points = single.whiteners[0] @ (z - single.means.T) if (whiten + attempt) % 2 else z
+        points = points / np.maximum(1, np.sqrt((points**2).mean(axis=0)) / 4)
+        chosen = rng.choice(len(counts), n_components, replace=False, p=counts / counts.sum())
+        centres = points[:, chosen].T
+        for _ in range(3):
+            nearest = (points.T @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+            shares = (nearest == np.arange(n_components)[:, None]) * counts
+            centres = shares @ points.T / (shares.sum(axis=1, keepdims=True) + 1e-9)
+        fits.append(
+            improve(_maximise(z, shares, pulls, ridge, single.freedom), z, counts, ridge, 12)
+        )
+    return fits[0] if len(fits) == 1 else max(fits, key=lambda fit: counts @ fit.logpdf(z))

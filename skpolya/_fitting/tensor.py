@@ -1,0 +1,105 @@
+"""The tensor-product forest of two columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._densities.plane import Plane, interpolate
+from skpolya._densities.posterior import PlanePosterior
+from skpolya._densities.table import Table
+from skpolya._fitting.forests import last_useful_depths, run_forests
+from skpolya._fitting.prepare_rows import Points
+from skpolya._fitting.settings import Settings
+from skpolya._sampling.chains import Recipe, bins_for
+from skpolya._types import Array
+
+MAX_DEPTH = 9
+_SHALLOWEST = 3
+P = dict(gamma=0.5, plus=1, bpl=4)
+
+
+class Tensor(NamedTuple):
+    """The forests of each depth over one pair of bases.
+
+    Attributes
+    ----------
+    histogram : (n_bins, n_bins) the counts on the finest bins of the unit square.
+    heights : for each depth, f_U on bins of its own.
+    held_out : (n_depths, n) the leave-one-out log density of some of the rows.
+    traces : for each depth, the chains' draws.
+    """
+
+    bases: tuple[Table, ...]
+    periodic: tuple[bool, ...]
+    histogram: Array
+    depths: Array
+    heights: list[Array]
+    held_out: Array
+    traces: list[Array]
+
+    def posterior(self, weights: Array, recipe: Recipe) -> PlanePosterior:
+        """Keep what is needed to run the chains again."""
+        cells = np.flatnonzero(self.histogram).astype(np.int32)
+        counts, n_bins = self.histogram.flat[cells], len(self.histogram)
+        return PlanePosterior(
+            self.bases, self.periodic, cells, counts, n_bins, self.depths, weights, recipe
+        )
+
+    def plane(self, weights: Array) -> Plane:
+        """Blend the depths."""
+        n_bins = max(len(self.heights[k]) for k in np.flatnonzero(weights))
+        middles = (np.arange(n_bins) + 0.5) / n_bins
+        total = np.zeros((n_bins, n_bins))
+        for weight, heights in zip(weights, self.heights, strict=True):
+            if weight:
+                for wraps in self.periodic[::-1]:
+                    heights = interpolate(heights, [middles], (wraps,)).T
+                total += weight * heights
+        return Plane(
+            self.bases, self.periodic, (total / total.mean()).clip(1e-30).astype(np.float32)
+        )
+
+
+def _base(margin: Table) -> Table:
+    """Flatten a margin to its square root, which gives sparse regions their share of the cells."""
+    left, right = margin.tail_scales
+    return Table.normalised(margin.knots, P["gamma"] * margin.log_values, (left, right))
+
+
+def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: Settings) -> Tensor:
+    """Bin the points once and run each depth's chains. ``watched`` picks the rows to hold out."""
+    bases = tuple(map(_base, margins))
+    periodic = tuple(column.periodic for column in points.columns)
+    n_rows = points.counts.sum()
+    # Cells finer than the grid of rounded columns would show the grid.
+    n_levels = max(column.n_levels for column in points.columns)
+    deepest = int(
+        np.clip(min(np.log2(n_rows) / 3 + 3, np.log2(n_levels) + 1), _SHALLOWEST, MAX_DEPTH)
+    )
+    deepest = max(settings.depths[-1], 1) if settings.depths else settings.deepest(deepest)
+    n_bins = bins_for(deepest, 2)
+    u = [base.cdf(x) for base, x in zip(bases, points.rows.T, strict=True)]
+    first, second = (np.minimum(each * n_bins, n_bins - 1).astype(np.intp) for each in u)
+    below = np.bincount(first * n_bins + second, points.counts, n_bins**2).cumsum()
+    histogram = np.diff(below.round(), prepend=0).astype(np.int64).reshape(1, n_bins, n_bins)
+    if settings.depths:
+        depths = np.unique(np.maximum(settings.depths, 1))
+    else:
+        shallowest = min(_SHALLOWEST, deepest)
+        last = min(last_useful_depths(histogram, shallowest, deepest)[0] + P["plus"], deepest)
+        depths = np.arange(shallowest, last + 1)
+    forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
+    runs = run_forests(forests, settings.n_draws or 16, settings)
+
+    log_base = sum(base.logpdf(x) for base, x in zip(bases, points.rows[watched].T, strict=True))
+    heights, held_out = [], []
+    for forest, run in zip(forests, runs, strict=True):
+        size = forest.histograms.shape[1]
+        heights.append(forest.mean_density(run.masses[0], max(size, 128)))
+        ratios = run.held_out[0][first[watched] * size // n_bins, second[watched] * size // n_bins]
+        fitted = interpolate(heights[-1], [each[watched] for each in u], periodic)
+        held_out.append(np.log(fitted * ratios + 1e-300) + log_base)
+    traces = [run.traces[0] for run in runs]
+    return Tensor(
+        bases, periodic, forests[-1].histograms[0], depths, heights, np.array(held_out), traces
+    )
