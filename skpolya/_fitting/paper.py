@@ -21,13 +21,17 @@ from skpolya._types import Array
 
 MAX_DEPTH = 20
 MAX_SAMPLED_DEPTH = 10  # The chains' mass matrix is dense.
-MAX_SPLINE_DEGREE = 7
+MAX_SPLINE_DEGREE = 7  # Extrapolation amplifies rounding by about (2m)^m / m!.
 MAX_HISTOGRAM_STEPS = 20_000  # With STORED_BYTES, this keeps a fit under 1.5 MB.
 STORED_BYTES = 400_000
 DEFAULT_DRAWS = (200, 800, 3200)  # Each is tried in turn until the chains agree.
 MARGIN = 20.0  # A depth this many nats behind the best is not fitted.
+DEPTHS_AT_ONCE = 3  # The most promising go first, and usually rule out the rest.
 MIN_WEIGHT, MIN_CHECKED_WEIGHT = 1e-6, 1e-2
 MIN_ESS, MAX_R_HAT, MAX_EVIDENCE_GAP = 100, 1.05, 1.0
+_TOO_MANY_STEPS = (
+    f"its histogram has over {MAX_HISTOGRAM_STEPS} steps. Give depth yourself, or narrow bounds."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,22 +166,25 @@ class _Search:
     def explore(self, n_draws: int) -> str | None:
         """Fit every depth that can matter. If a limit is in the way, say so."""
         ceilings = _ceilings(self.hierarchy, self.rows)
-        refusals = {depth: self.hierarchy.refusal(depth) for depth in ceilings}
-        allowed = [depth for depth in ceilings if not refusals[depth]]
-        if not allowed:
-            raise ValueError(refusals[1])
-        best = max(ceilings[depth] for depth in allowed)
-        while waiting := [d for d in allowed if ceilings[d] > best - MARGIN and d not in self.fits]:
+        limit = next((d for d in ceilings if self.hierarchy.refusal(d)), MAX_DEPTH + 1)
+        reason = self.hierarchy.refusal(limit)
+        if limit == 1:
+            raise ValueError(reason)
+        while True:
+            hopes = {depth: ceilings[depth] for depth in range(1, limit)}
+            best = max((self.scores() or hopes).values())
+            waiting = [d for d in hopes if hopes[d] > best - MARGIN and d not in self.fits]
+            if not waiting:
+                break
+            waiting = sorted(sorted(waiting, key=hopes.__getitem__)[-DEPTHS_AT_ONCE:])
             self.fit(waiting, n_draws)
-            for depth in waiting:
+            for depth in reversed(waiting):
                 if len(self.fits[depth].mean.values) > MAX_HISTOGRAM_STEPS:
-                    refusals[depth] = f"its density has over {MAX_HISTOGRAM_STEPS} steps."
-                    allowed.remove(depth)
-                    del self.fits[depth]
-            best = max(self.scores().values(), default=max(ceilings[d] for d in allowed))
-        deeper = allowed[-1] + 1
-        if self.weights().get(deeper - 1, 0) > 0.5 and ceilings.get(deeper, -np.inf) > best:
-            return f"Depth {deeper} may fit better, but was left out: {refusals[deeper]}"
+                    ceilings[depth] = self.scores()[depth]
+                    limit, reason = depth, _TOO_MANY_STEPS
+            self.fits = {depth: fit for depth, fit in self.fits.items() if depth < limit}
+        if self.weights().get(limit - 1, 0) > 0.5 and ceilings.get(limit, -np.inf) > best:
+            return f"Depth {limit} may fit better, but was left out: {reason}"
         return None
 
     def scores(self) -> dict[int, float]:

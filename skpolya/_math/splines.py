@@ -53,7 +53,7 @@ class Splines:
         """Return the indices and values of the functions that reach ``x``: (len(x), m + 1) each."""
         n_leaves, degree = self.n_leaves, self.degree
         position = np.minimum(x, BELOW_ONE) * n_leaves
-        if self.n_extended:
+        if self.n_extended and len(x):
             knots = np.arange(n_leaves + 1.0)
             design = BSpline.design_matrix(position, knots, degree, extrapolate=True)
             return design.indices.reshape(len(x), -1), n_leaves * design.data.reshape(len(x), -1)
@@ -103,6 +103,4 @@ class Splines:
 
     def evaluate(self, coefficients: Array, floors: Array, x: Array) -> Array:
         """Return the positive part of each spline, plus its floor: shape (n_draws, len(x))."""
-        if len(x) == 0:
-            return np.empty((len(floors), 0))
         return np.maximum(self.matrix(x) @ coefficients.T, 0).T + floors[:, None]

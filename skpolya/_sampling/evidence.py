@@ -1,7 +1,4 @@
-"""The integral of an unnormalised density, from draws of it, by bridge sampling.
-
-Meng and Wong (1996), *Simulating ratios of normalizing constants via a simple identity*.
-"""
+"""The integral of an unnormalised density, from draws of it, by bridge sampling."""
 
 from collections.abc import Callable
 
@@ -26,24 +23,32 @@ def bridge(at_draws: Array, at_proposals: Array) -> float:
     return float(brentq(imbalance, low, high, disp=False)) if imbalance(low) > 0 else float(low)
 
 
+def _shrunk_covariance(centred: Array) -> Array:
+    """Estimate the covariance of draws (n_chains, n_draws, n_dims), damping noisy correlations."""
+    groups = centred.reshape(2, -1, centred.shape[-1])
+    first, second = groups.mT @ groups / (2 * groups.shape[1])
+    diagonal = np.diag((first + second).diagonal() + 1e-9)
+    scales = np.sqrt(np.outer(diagonal.diagonal(), diagonal.diagonal()))
+    noise, total = (np.sum(np.triu(m / scales, 1) ** 2) for m in (first - second, first + second))
+    shrinkage = np.clip(noise / (total + 1e-300), 1e-6, 1)
+    return (1 - shrinkage) * (first + second) + shrinkage * diagonal
+
+
 def log_evidence(
     log_density: Callable[[Array], Array], draws: Array, root: Array, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return the log integral, and the gap between the even and the odd chains' estimates of it.
 
     ``draws`` has shape (n_chains, n_draws, n_dims). Each half of every chain is bridged to a
-    Gaussian fitted to the other halves, whose covariance is shrunk towards ``root @ root.T``.
+    Gaussian fitted to the other halves, whose covariance is shrunk towards a diagonal one in the
+    coordinates that whiten ``root @ root.T``.
     """
     n_chains, n_draws, n_dims = draws.shape
     halves = draws[:, : n_draws // 2], draws[:, -(n_draws // 2) :]
     inverse_root, ratios = np.linalg.inv(root), []
     for fitted, held_out in (halves, halves[::-1]):
         centre = fitted.mean(axis=(0, 1))
-        white = (fitted - centre).reshape(-1, n_dims) @ inverse_root.T
-        covariance = white.T @ white / len(white)
-        shrinkage = 2 * n_dims / (2 * n_dims + len(white))
-        diagonal = np.diag(covariance.diagonal() + 1e-9)
-        factor = np.linalg.cholesky((1 - shrinkage) * covariance + shrinkage * diagonal)
+        factor = np.linalg.cholesky(_shrunk_covariance((fitted - centre) @ inverse_root.T))
         log_volume = np.linalg.slogdet(root @ factor * np.sqrt(2 * np.pi))[1]
 
         points = held_out.reshape(-1, n_dims)

@@ -6,9 +6,11 @@ import numpy as np
 
 from skpolya._sampling.paper_steps import (
     Chart,
+    Mixture,
     along_ridge,
     gibbs_step,
     hamiltonian_step,
+    jump_step,
     ridge_step,
 )
 from skpolya._sampling.paper_targets import SplineTarget, Target
@@ -19,34 +21,54 @@ ACCEPTANCE = 0.8
 PATH_LENGTH = 2.0  # In posterior standard deviations, as the mass matrix measures them.
 CLIPPED_PATH_LENGTH = 6.0  # Where SPT's ends are clipped, the posterior is wider than that.
 MAX_LEAPFROG_STEPS = 48
+MAX_JUMP_DIMS = 65  # In more dimensions a jump is seldom accepted.
 
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """The coordinates, the root of the inverse mass matrix, and each chain's step size."""
+    """The coordinates, a root of the inverse mass matrix, each chain's step size, and the law
+    from which jumps are proposed, if there is one."""
 
     chart: Chart
     root: Array
     steps: Array
+    jumps: Mixture | None = None
 
 
-def tune(target: Target, recent: Array, power: float, steps: Array) -> Tuning:
-    """Fit coordinates and a mass matrix to ``recent`` states (n_states, n_dims).
-
-    A coordinate turns linear at about twice its conditional deviation under the likelihood. The
-    mass matrix is the mean curvature of the log density, by finite differences of its gradient.
-    """
-    forces = target.evaluate(recent, power, with_prior=False)[1]
-    chart = Chart(target, power, 2 / (np.sqrt(np.mean(forces**2, axis=0)) + 1e-3))
-    n_dims = recent.shape[1]
+def local_root(chart: Chart, points: Array) -> Array:
+    """Return a root of the inverse of the log density's mean curvature at ``points``."""
+    n_dims = points.shape[1]
     nudges = 1e-6 * np.eye(n_dims + 1, n_dims)
-    points = chart.to_points(recent[-max(2, 2048 // n_dims) :])
     curvature = np.zeros((n_dims, n_dims))
     for point in points:
         gradients = chart.evaluate_many(point + nudges)[1]
         curvature += np.nan_to_num(gradients[-1] - gradients[:-1]).clip(-1e-3, 1e-3) / 1e-6
     values, vectors = np.linalg.eigh((curvature + curvature.T) / (2 * len(points)))
-    return Tuning(chart, vectors / np.sqrt(np.abs(values) + 1e-12), steps)
+    return vectors / np.sqrt(np.abs(values) + 1e-12)
+
+
+def tune(target: Target, recent: Array, power: float, steps: Array) -> Tuning:
+    """Fit coordinates and a mass matrix to ``recent`` states (n_states, n_dims).
+
+    A coordinate turns linear at about twice its conditional deviation under the likelihood.
+    """
+    forces = target.evaluate(recent, power, with_prior=False)[1]
+    chart = Chart(target, power, 2 / (np.sqrt(np.mean(forces**2, axis=0)) + 1e-3))
+    points = chart.to_points(recent[-max(2, 2048 // recent.shape[1]) :])
+    return Tuning(chart, local_root(chart, points), steps)
+
+
+def fit_jumps(chart: Chart, history: Array) -> Mixture:
+    """Fit one Gaussian to each chain's ``history`` (n_sweeps, n_chains, n_dims)."""
+    n_sweeps, _, n_dims = history.shape
+    centres, roots = [], []
+    for points in chart.to_points(history).swapaxes(0, 1):
+        centres.append(points.mean(axis=0))
+        guess = local_root(chart, points[:: 1 + n_sweeps // 12])
+        spread = np.concatenate([points - centres[-1], np.sqrt(n_dims) * guess.T])
+        root = np.transpose(np.linalg.qr(spread / np.sqrt(n_sweeps + n_dims), mode="r"))
+        roots.append(root * np.sign(root.diagonal()))
+    return Mixture(np.array(centres), np.array(roots), np.linalg.inv(roots))
 
 
 def sweep(tuning: Tuning, states: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -60,6 +82,8 @@ def sweep(tuning: Tuning, states: Array, rng: np.random.Generator) -> tuple[Arra
     n_steps = int(min(np.ceil(length / np.median(tuning.steps)), MAX_LEAPFROG_STEPS))
     steps = tuning.steps * rng.uniform(0.4, 1.4, len(states))
     points = chart.to_points(states)
+    if tuning.jumps is not None:
+        points = jump_step(chart, points, tuning.jumps, rng)
     points, chances = hamiltonian_step(chart, points, tuning.root, steps, n_steps, rng)
     return chart.to_states(points), chances
 
@@ -108,10 +132,13 @@ def warm_up(target: Target, n_sweeps: int, rng: np.random.Generator) -> tuple[Tu
             places = np.resize([np.log(target.prior.floor) - 1, 3.0], N_CHAINS)
             states = along_ridge(target, states, places)
         tuning, history = adapt(tuning, states, length * max(4, n_sweeps // 25), rng)
-        history, steps = history[len(history) // 2 :], tuning.steps
+        steps = tuning.steps
         if length < 3:
-            history = replace_strays(tuning.chart, history, rng)
-    return replace(tuning, steps=np.minimum(steps, np.median(steps))), history[-1]
+            history = replace_strays(tuning.chart, history[len(history) // 2 :], rng)
+    if isinstance(target, SplineTarget) and history.shape[-1] <= MAX_JUMP_DIMS:
+        tuning = replace(tuning, jumps=fit_jumps(tuning.chart, history))
+        tuning, history = adapt(tuning, history[-1], len(history), rng)
+    return replace(tuning, steps=np.minimum(tuning.steps, np.median(tuning.steps))), history[-1]
 
 
 def run_chains(target: Target, n_draws: int, rng: np.random.Generator) -> tuple[Tuning, Array]:

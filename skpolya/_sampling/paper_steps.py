@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp
 
 from skpolya._math.priors import draw_shares
 from skpolya._math.tree import multiply_down
 from skpolya._sampling.paper_targets import TINY, SplineTarget, Target
 from skpolya._types import Array
 
-N_RIDGE_POINTS = 8
+N_CANDIDATES = 8
 
 
 def gibbs_step(target: Target, states: Array, rng: np.random.Generator) -> Array:
@@ -71,14 +71,19 @@ def ridge_step(
     _, lowest, rate, _ = _ridge(target, states)
     centre, spread = np.log(target.prior.floor) / 2, 2.5
     here = expit((np.log(states[:, target.n_active] / (rate * lowest)) - centre) / spread)
-    quantiles = (here + np.arange(N_RIDGE_POINTS)[:, None] / N_RIDGE_POINTS) % 1
+    quantiles = (here + np.arange(N_CANDIDATES)[:, None] / N_CANDIDATES) % 1
     places = centre + spread * logit(quantiles)
     points = along_ridge(target, states, places)
     points[0] = states
     scores = np.stack([target.evaluate(each, power)[0] for each in points])
     scores += np.log(expit(places) * expit(-places) / (quantiles * (1 - quantiles)))
+    return _choose(points, scores, rng)
+
+
+def _choose(points: Array, scores: Array, rng: np.random.Generator) -> Array:
+    """Pick one of each chain's ``points`` (n_candidates, n_chains, n_dims) by its log weight."""
     scores = np.where(np.isfinite(scores), scores + rng.gumbel(size=scores.shape), -np.inf)
-    return points[scores.argmax(axis=0), np.arange(len(states))]
+    return points[scores.argmax(axis=0), np.arange(points.shape[1])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,3 +142,35 @@ def hamiltonian_step(
     chances = np.where(np.isfinite(gain), np.exp(np.minimum(gain, 0)), 0.0)
     accepted = rng.random(len(points)) < chances
     return np.where(accepted[:, None], moved, points), chances
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Equally weighted Gaussians with ``centres`` (k, n_dims).
+
+    ``roots`` (k, n_dims, n_dims) are the covariances' Cholesky factors.
+    """
+
+    centres: Array
+    roots: Array
+    inverse_roots: Array
+
+    def draw(self, n_points: int, rng: np.random.Generator) -> Array:
+        """Draw points: shape (n_points, n_dims)."""
+        n_parts, n_dims = self.centres.shape
+        parts = rng.integers(n_parts, size=n_points)
+        noise = rng.standard_normal((n_points, n_dims, 1))
+        return self.centres[parts] + (self.roots[parts] @ noise)[..., 0]
+
+    def log_density(self, points: Array) -> Array:
+        """Evaluate the log density, up to a constant, at ``points`` (n_points, n_dims)."""
+        white = (points - self.centres[:, None]) @ self.inverse_roots.mT
+        log_volumes = np.log(self.roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+        return logsumexp(-np.vecdot(white, white) / 2 - log_volumes, axis=0)
+
+
+def jump_step(chart: Chart, points: Array, mixture: Mixture, rng: np.random.Generator) -> Array:
+    """Choose by importance weight among each chain's point and fresh draws of ``mixture``."""
+    candidates = np.concatenate([points, mixture.draw((N_CANDIDATES - 1) * len(points), rng)])
+    scores = chart.evaluate_many(candidates)[0] - mixture.log_density(candidates)
+    return _choose(candidates.reshape(-1, *points.shape), scores.reshape(-1, len(points)), rng)
