@@ -81,3 +81,11 @@ def test_free_ends_aggregate_a_sequence_of_period_k_plus_m(degree, n_trees):
     literal = reference.finite_steps(tree, degree, n_trees, 1 / 8)(x)
     assert_allclose(splines.matrix(x).toarray(), literal.T, atol=1e-12)
     assert_allclose(splines.integrals(), literal.mean(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize("degree", [3, 5, 7])
+def test_a_steeply_clipped_end_leaves_no_error_in_the_normaliser(degree):
+    """Leaf 1's function is far below zero near 0, so that part must cancel exactly."""
+    splines, x = Splines(4, degree, None, "extended"), reference.midpoints(2**16)
+    functions = splines.normalise(np.eye(16)[[1]], np.zeros(1))
+    assert splines.evaluate(*functions, x).mean() == pytest.approx(1, abs=1e-5)

@@ -10,7 +10,7 @@ from skpolya._math.aggregation import aggregated_leaf, aggregated_leaf_integral
 from skpolya._types import Array
 
 BELOW_ONE = 1 - 2.0**-53
-FINE = 256  # Quadrature points in a leaf: the clipped mass is then right to about six digits.
+FINE = 256  # Cells in a leaf for the clipped mass, which errs only where the spline changes sign.
 
 
 @dataclass(frozen=True)
@@ -74,22 +74,26 @@ class Splines:
     def integrals(self) -> Array:
         """Integrate every function over [0, 1): shape (size,)."""
         if self.n_extended:
-            nodes, weights = np.polynomial.legendre.leggauss(self.degree)
-            x = (np.arange(self.n_leaves)[:, None] + (nodes + 1) / 2).ravel() / self.n_leaves
-            return np.tile(weights, self.n_leaves) @ self.matrix(x) / (2 * self.n_leaves)
+            return self._masses(np.arange(self.n_leaves), self.n_leaves).sum(axis=0)
         first = np.arange(-self.degree, self.n_leaves)
         limits = np.stack([-first, self.n_leaves - first]).astype(float)
         below, above = aggregated_leaf_integral(limits, self.degree, self.n_trees)
         return np.bincount(first % self.size, above - below)
 
     def end_masses(self, per_leaf: int) -> csr_array:
-        """Return each function's mass, by the midpoint rule, in cells of the extrapolated leaves.
+        """Integrate every function over each of ``per_leaf`` cells of the extrapolated leaves.
 
         The shape is (2·n_extended·per_leaf, size).
         """
-        n_cells = self.n_leaves * per_leaf
-        x = (np.arange(self.n_extended * per_leaf) + 0.5) / n_cells
-        return self.matrix(np.append(x, 1 - x)) / n_cells
+        n_cells, first = self.n_leaves * per_leaf, np.arange(self.n_extended * per_leaf)
+        return self._masses(np.append(first, n_cells - 1 - first), n_cells)
+
+    def _masses(self, cells: Array, n_cells: int) -> csr_array:
+        """Integrate over ``cells``, of ``n_cells`` equal ones. Gauss's rule is exact in a leaf."""
+        nodes, weights = np.polynomial.legendre.leggauss(self.degree // 2 + 1)
+        parts = [self.local((cells + (node + 1) / 2) / n_cells) for node in nodes]
+        values = np.tensordot(weights / (2 * n_cells), [part[1] for part in parts], 1)
+        return self.scatter(parts[0][0], values)
 
     def normalise(self, coefficients: Array, floors: Array) -> tuple[Array, Array]:
         """Scale ``coefficients`` (n_draws, size) and ``floors`` (n_draws,) to give densities."""
