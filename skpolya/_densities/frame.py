@@ -22,22 +22,45 @@ def fold(x: Array, turn: Array, periodic: bool) -> Array:
     if periodic:
         return wrap(x, low, high)
     if np.isfinite(turn).all():
-        inside = (x >= low) & (x <= high)
-        return np.where(inside, x, high - np.abs((x - low) % (2 * (high - low)) - (high - low)))
-    return np.where(x < low, low + np.abs(x - low), np.where(x > high, high - np.abs(x - high), x))
+        mirrored = high - np.abs((x - low) % (2 * (high - low)) - (high - low))
+        return np.where((x >= low) & (x <= high), x, mirrored.clip(low, high))
+    nearest = x.clip(low, high)
+    return nearest + (nearest - x)
 
 
 class Frame(NamedTuple):
-    """z = (x − centre)/scale. ``bounds`` (2,) are in units of z.
+    """The units z = (T(x) − centre)/scale in which a column is fitted.
 
-    A periodic column is fitted on the turn that starts where its rows are scarce.
+    T is the identity, unless rows pile up at some points over many orders of magnitude, as p-values
+    do at zero. Then T(x) = Σ asinh((x − a)/ε), a logarithmic scale about each such pole.
+
+    Attributes
+    ----------
+    turn : (2,) the interval that is fitted: the bounds, or any one period.
+    poles : (2, n_poles) each pole's a and ε.
     """
 
     centre: float
     scale: float
-    bounds: Array
+    turn: Array
     periodic: bool
+    poles: Array
 
-    def standardise(self, x: Array) -> Array:
-        z = (x - self.centre) / self.scale
-        return wrap(z, *self.bounds) if self.periodic else z.clip(*self.bounds)
+    @property
+    def bounds(self) -> Array:
+        """The turn in units of z."""
+        return self.convert(self.turn)[0]
+
+    def convert(self, x: Array) -> tuple[Array, Array | float]:
+        """Return z and dz/dx."""
+        with np.errstate(over="ignore"):
+            if not self.poles.size:
+                return (x - self.centre) / self.scale, 1 / self.scale
+            distances, softness = x - self.poles[0, :, None], self.poles[1, :, None]
+            stretched = np.arcsinh(distances / softness).sum(axis=0)
+            slope = (1 / np.hypot(distances, softness)).sum(axis=0)
+        return (stretched - self.centre) / self.scale, slope / self.scale
+
+    def standardise(self, x: Array) -> tuple[Array, Array | float]:
+        """Bring ``x`` into the turn, and `convert` it."""
+        return self.convert(wrap(x, *self.turn) if self.periodic else x.clip(*self.turn))

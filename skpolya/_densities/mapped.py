@@ -10,7 +10,8 @@ from skpolya._densities.student import StudentMixture, blocks, log_student, log_
 from skpolya._densities.table import Table
 from skpolya._types import Array
 
-_EDGE = 1e-8  # Dependence is held as it is beyond this quantile; the margin goes on falling.
+_EASE = 3.0
+_EDGE = 1e-7  # Dependence is held as it is beyond this quantile; the margin goes on falling.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,8 @@ class NormalScores:
     """z = Φ⁻¹(F(x)) for the column's own fit F, stretched beyond ±``knee``.
 
     The stretch turns a normal's tail into a Student's, so that a Student mixture in z gives x the
-    tails of F, and a density of the right order at F's bounds.
+    tails of F, and a density of the right order at F's bounds: ν·log(ν + z²) grows as the squared
+    score does, after a hyperbola that keeps the slope continuous at the knee.
     """
 
     margin: Table
@@ -55,16 +57,22 @@ class NormalScores:
         if not len(far):
             return z, 0.0
         z, log_slope = z.copy(), np.zeros(len(z))
-        growth = (z[far] ** 2 - self.knee**2) / (2 * freedom)
-        log_slope[far] = growth + np.log(np.abs(z[far]) / self.knee)
-        z[far] = np.sign(z[far]) * (self.knee + freedom / self.knee * np.expm1(growth))
+        base, slope = freedom + self.knee**2, freedom / (freedom + self.knee**2)
+        excess = z[far] ** 2 - self.knee**2
+        eased = np.sqrt(excess**2 + 2 * slope * _EASE * excess + _EASE**2)
+        growth = np.exp((eased - _EASE) / freedom)
+        size = np.sqrt(base * growth - freedom)
+        log_slope[far] = np.log(growth * (excess / slope + _EASE) / eased * np.abs(z[far]) / size)
+        z[far] = np.sign(z[far]) * size
         return z, log_slope
 
     def backward(self, z: Array, freedom: float) -> Array:
         """Undo `stretch` and `forward`."""
         z, far = z.copy(), np.abs(z) > self.knee
-        growth = np.log1p((np.abs(z[far]) - self.knee) * self.knee / freedom)
-        z[far] = np.sign(z[far]) * np.sqrt(self.knee**2 + 2 * freedom * growth)
+        base, slope = freedom + self.knee**2, freedom / (freedom + self.knee**2)
+        eased = _EASE + freedom * np.log((z[far] ** 2 + freedom) / base)
+        excess = np.sqrt(eased**2 - (1 - slope**2) * _EASE**2) - slope * _EASE
+        z[far] = np.sign(z[far]) * np.sqrt(self.knee**2 + excess)
         return self.margin.ppf(ndtr(z).clip(1e-15, 1 - 1e-15).ravel()).reshape(z.shape)
 
 

@@ -18,6 +18,7 @@ from skpolya._sampling.chains import Recipe, draw_trees
 from skpolya._types import Array
 
 P = dict(inflate=1.0)
+_NUDGE = 0.02
 
 
 def spikes(atoms: Array, bounds: Array, periodic: bool, x: Array) -> Array:
@@ -26,6 +27,18 @@ def spikes(atoms: Array, bounds: Array, periodic: bool, x: Array) -> Array:
     return np.reshape(
         [replace(base, periodic=periodic).evaluate(x)[1] for base in bases], (-1, len(x))
     )
+
+
+def _perturbed(base: Base, steps: Array, z: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield G and g at ``z`` after each of ``steps``, to first order.
+
+    A mixture's parameters lie along curved ridges, which full steps would leave.
+    """
+    cdf, pdf = base.evaluate(z)
+    for step in steps:
+        new_cdf, new_pdf = base.moved(_NUDGE * P["inflate"] * step).evaluate(z)
+        density = (pdf + (new_pdf - pdf) / _NUDGE).clip(0, 4 * np.maximum(pdf, new_pdf))
+        yield (cdf + (new_cdf - cdf) / _NUDGE).clip(0, 1), density
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +75,8 @@ class ColumnPosterior:
         """Draw the base's parameters from their normal approximation, and its trees by Gibbs."""
         which, depth = (int(each) for each in self.members[:, member])
         root, periodic = self.roots[which], (self.frame.periodic,)
-        steps = (P["inflate"] * rng.standard_normal((n_draws, len(root))) @ root).clip(-1.5, 1.5)
-        bases = (self.bases[which].moved(step).evaluate(z) for step in steps)
+        steps = rng.standard_normal((n_draws, len(root))) @ root
+        bases = _perturbed(self.bases[which], steps, z)
         if not depth:
             yield from (pdf for _, pdf in bases)
             return
@@ -74,7 +87,7 @@ class ColumnPosterior:
 
     def draw(self, x: Array, n_draws: int, rng: np.random.Generator) -> Array:
         """Draw the density at ``x``: (n_draws, n). The functions drawn do not depend on ``x``."""
-        z, draws = self.frame.standardise(x), np.empty((n_draws, len(x)))
+        (z, slope), draws = self.frame.standardise(x), np.empty((n_draws, len(x)))
         members = rng.choice(len(self.weights), n_draws, p=self.weights)
         for member in np.unique(members):
             rows = np.flatnonzero(members == member)
@@ -84,7 +97,7 @@ class ColumnPosterior:
         shares = rng.dirichlet(np.append(smooth, self.atoms[2]) * self.n_rows / smooth, n_draws)
         draws *= 1 - self.tail_share
         draws += self.tail_share * self.tail.evaluate(z)[1]
-        draws *= shares[:, :1] / self.frame.scale
+        draws *= shares[:, :1] * slope
         if self.atoms.size:
             draws += shares[:, 1:] @ spikes(self.atoms, self.bounds, self.frame.periodic, x)
         return draws

@@ -16,7 +16,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Weights:
     """Check ``sample_weight`` as KernelDensity does, in its words."""
     if sample_weight is None:
         return as_counts(None, n_rows)
-    if np.ndim(sample_weight) == 0:
+    if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, allow_nd=True, input_name="sample_weight")
     if weights.ndim != 1:

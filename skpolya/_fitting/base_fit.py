@@ -49,7 +49,7 @@ class FittedBase(NamedTuple):
     def root(self) -> Array:
         """Return R such that RᵀR is the parameters' covariance, by Laplace's approximation."""
         spectrum, axes = np.linalg.eigh(self.information)
-        return (axes / np.sqrt(spectrum.clip(0) + 2)).T
+        return (axes / np.sqrt(spectrum.clip(0) + 1)).T
 
     def merit(self) -> float:
         """Return the log likelihood less the charge."""

@@ -1,15 +1,13 @@
 """The adaptive fit of one column: bases, trees over them, weights, and the final table."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from skpolya._densities.frame import Frame, wrap
-from skpolya._densities.posterior import ColumnPosterior, spikes
-from skpolya._densities.table import Table
-from skpolya._densities.tabulate import tabulate
+from skpolya._densities.posterior import ColumnPosterior
 from skpolya._fitting.base_search import flat_base, search_bases
+from skpolya._fitting.compile import compile_column
 from skpolya._fitting.forests import Fit, check_chains, last_useful_depths, run_forests
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
@@ -107,21 +105,9 @@ def _weigh(members: list[_Member], counts: Array, background: Array) -> Array:
     return softmax(merits / temperature) @ blends
 
 
-def _first_knots(summary: Summary, bases: list[Base], bounds: Array) -> Array:
-    """Return knots on the rows, on every component, and far out into open tails."""
-    reach = np.arcsinh(1e3 + 10 * np.abs(summary.knots[[0, -1]]))
-    location, scale, _ = np.hstack([base.components for base in bases])
-    steps = np.arange(-6, 7, 2) if len(scale) < 30 else np.zeros(1)
-    spread = np.sinh(np.linspace(-reach[0], reach[1], 160))
-    knots = [summary.thinned(160).knots, spread, (location + scale * steps[:, None]).ravel()]
-    return np.concatenate([*knots, bounds[np.isfinite(bounds)]]).clip(*bounds)
-
-
 def fit_column(column: Column, settings: Settings) -> Fit:
     """Fit the adaptive prior to a summarised column."""
-    centre, scale = column.summary.frame()
-    frame = Frame(centre, scale, (column.turn - centre) / scale, column.periodic)
-    summary = column.summary.standardised(frame)
+    frame, summary = column.summary.standardised(column.turn, column.periodic)
     n_rows = summary.total
     flat = flat_base(summary, frame.bounds, frame.periodic)
     tail = flat if frame.periodic else Base.single("student", [np.log(3)], 0, 1, frame.bounds)
@@ -178,8 +164,7 @@ def fit_column(column: Column, settings: Settings) -> Fit:
             total += pdf * np.interp(cdf, padded, shape)
         return (1 - tail_share) * total + tail_share * tail.evaluate(z)[1]
 
-    knots = _first_knots(summary, [bases[k] for k in shapes], frame.bounds)
-    density = _compile(column, frame, smooth_pdf, knots)
+    density = compile_column(column, frame, smooth_pdf, [bases[k] for k in shapes])
     posterior = ColumnPosterior(
         frame,
         tuple(bases),
@@ -197,22 +182,3 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     depths = np.unique(member_depths)
     depth_weights = np.bincount(member_depths, weights)[depths]
     return Fit(density, posterior, depths, depth_weights, diagnostics)
-
-
-def _compile(column: Column, frame: Frame, smooth_pdf: Any, knots: Array) -> Table:
-    """Tabulate, in the user's units, the smooth part and the point masses."""
-    atoms = column.atoms
-    location, width, share = atoms
-    x = np.concatenate(
-        [frame.centre + frame.scale * knots, (location + width * np.arange(-8, 9)[:, None]).ravel()]
-    )
-    if frame.periodic:
-        x = np.append(wrap(x, *column.bounds), column.bounds)
-    x = np.append(x.clip(*column.bounds), column.bounds[np.isfinite(column.bounds)])
-
-    def pdf(x: Array) -> Array:
-        total = (1 - share.sum()) / frame.scale * smooth_pdf(frame.standardise(x))
-        return total + share @ spikes(atoms, column.bounds, frame.periodic, x)
-
-    left, right = np.abs([x.min() - frame.centre, x.max() - frame.centre]) * np.isinf(column.bounds)
-    return tabulate(pdf, x, (left, right))

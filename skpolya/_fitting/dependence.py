@@ -93,7 +93,7 @@ def fit_views(
     return views
 
 
-def combine(view: View, weights: Array, counts: Array, settings: Settings) -> Mapped:
+def combine(view: View, counts: Array, settings: Settings, weights: Array) -> Mapped:
     """Average the folds' mixtures by their sizes' ``weights``, after a few steps on all rows."""
     chosen = []
     for ladder in view.ladders:

@@ -12,6 +12,8 @@ from skpolya._sampling.diagnostics import diagnose
 from skpolya._sampling.shrinkage import log_evidence, markov_shrinkage
 from skpolya._types import Array
 
+DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
+
 
 class Diagnostics(NamedTuple):
     """The effective sample size and split R-hat of a density, and what to tell the user, if any."""

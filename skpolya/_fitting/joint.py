@@ -1,6 +1,9 @@
 """The adaptive fit of several columns: margins, mixtures and, for two, the tensor forest."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,7 +14,7 @@ from skpolya._densities.plane import Plane
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.column import fit_column
 from skpolya._fitting.dependence import combine, fit_views
-from skpolya._fitting.forests import Diagnostics, Fit, check_chains
+from skpolya._fitting.forests import DEPTH_CHARGE, Fit, check_chains
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
@@ -22,7 +25,22 @@ from skpolya._types import Array
 
 _MARGIN_CHARGE = 4.0  # Nats for each margin, which has seen the rows that are held out.
 _LEAST_WEIGHT = 0.02
-P = dict(d=0.2, mix=True)
+_FEWEST_ROWS = 4  # With fewer, nothing can be held out.
+
+
+class _Group(NamedTuple):
+    """Members that make one part of the density.
+
+    Attributes
+    ----------
+    held_out : (n_members, n) log densities of rows that each did not see.
+    charges : (n_members,)
+    build : from the members' weights to the part.
+    """
+
+    held_out: Array
+    charges: Array
+    build: Callable[[Array], Plane | Mapped]
 
 
 def _fit_margin(column: Column, settings: Settings) -> Fit:
@@ -53,81 +71,82 @@ def _subsample(points: Points, rng: np.random.Generator) -> tuple[Array, Array]:
     return rows, counts * min(1, below[-1] / size)
 
 
-def _independent(maps: tuple[Map, ...]) -> Mapped:
-    """Return the product of the margins, for rows too few to show any dependence."""
-    standard = StudentMixture(np.ones(1), np.zeros((1, len(maps))), np.eye(len(maps))[None], 1e6)
-    return Mapped(maps, (standard,))
+def _independence(maps: tuple[Map, ...], rows: Array) -> _Group:
+    """Return the product of the margins, which wins where the rows show no dependence."""
+    normal = StudentMixture(np.ones(1), np.zeros((1, len(maps))), np.eye(len(maps))[None], 1e6)
+    part = Mapped(maps, (normal,))
+    return _Group(
+        part.logpdf(rows)[None], np.array([_MARGIN_CHARGE * len(maps) - 1]), lambda _: part
+    )
 
 
-def _pool_depths(fits: list[Fit]) -> tuple[Array, Array]:
-    depths, which = np.unique([d for fit in fits for d in fit.depths], return_inverse=True)
-    weights = np.bincount(which, [w for fit in fits for w in fit.depth_weights]) / len(fits)
-    return depths, weights
+def _mixtures(
+    columns: list[Column],
+    scores: dict[int, NormalScores],
+    rows: Array,
+    counts: Array,
+    settings: Settings,
+) -> list[_Group]:
+    """Fit mixtures to the normal ``scores``, and to standardised columns wherever bounds allow."""
+    is_open = [np.isinf(column.bounds).all() for column in columns]
+    mappings: list[tuple[Map, ...]] = []
+    groups = []
+    if len(scores) == len(columns):
+        mappings.append(tuple(scores.values()))
+        groups.append(_independence(mappings[0], rows))
+    if len(rows) < _FEWEST_ROWS:
+        return groups
+    if any(is_open):
+        mappings.append(
+            tuple(_standardised(c) if is_open[k] else scores[k] for k, c in enumerate(columns))
+        )
+    for view in fit_views(mappings, rows, counts, settings):
+        n_margins = sum(isinstance(each, NormalScores) for each in view.maps)
+        charges = _MARGIN_CHARGE * n_margins + np.arange(len(view.held_out))
+        groups.append(_Group(view.held_out, charges, partial(combine, view, counts, settings)))
+    return groups
+
+
+def _summarise_margins(fits: list[Fit]) -> Fit:
+    """Average the margins' depth weights. The median one's diagnostics speak for all, since among
+    a thousand chains one is always unlucky."""
+    if not fits:
+        return Fit(None, None, np.zeros(1, int), np.ones(1), check_chains([], np.zeros(0)))
+    depths, which = np.unique(np.concatenate([fit.depths for fit in fits]), return_inverse=True)
+    weights = np.bincount(which, np.concatenate([fit.depth_weights for fit in fits])) / len(fits)
+    typical = sorted(fits, key=lambda fit: fit.diagnostics.ess)[len(fits) // 2]
+    return Fit(None, None, depths, weights, typical.diagnostics)
 
 
 def fit_joint(points: Points, settings: Settings) -> Fit:
     """Stack every model that suits these columns. ``settings.quick`` keeps the cheapest one."""
     columns, n_rows = points.columns, points.counts.sum()
-    bounds = np.array([column.bounds for column in columns])
-    is_open, is_pair = np.isinf(bounds).all(axis=1), len(columns) == 2
-    too_few = len(points.rows) < 4
-    all_margins = is_pair or too_few or not settings.quick
-    needed = {k: column for k, column in enumerate(columns) if all_margins or not is_open[k]}
+    is_pair = len(columns) == 2
+    all_margins = is_pair or len(points.rows) < _FEWEST_ROWS or not settings.quick
+    needed = {k: c for k, c in enumerate(columns) if all_margins or np.isfinite(c.bounds).any()}
     margins = _fit_margins(needed, replace(settings, depths=None) if is_pair else settings)
-    knee = max(2.5, -ndtri(1 / max(n_rows, 2)))
-    scores = {k: NormalScores(fit.density, knee) for k, fit in margins.items()}
-    mappings: list[tuple[Map, ...]] = [tuple(scores.values())] if all_margins else []
-    if is_open.any() or not mappings:
-        mappings.append(
-            tuple(_standardised(c) if is_open[k] else scores[k] for k, c in enumerate(columns))
-        )
-
     watched, counts = _subsample(points, np.random.default_rng(settings.seed(102)))
-    held_out, charges, views = [], [], []
-    tensor = None
+
+    groups = []
     if is_pair:
         tensor = fit_tensor(points, [fit.density for fit in margins.values()], watched, settings)
-        held_out.append(tensor.held_out)
-        charges.append(2 * _MARGIN_CHARGE + P["d"] * tensor.depths**2)
-    only_tensor = tensor is not None and (any(tensor.periodic) or settings.quick or not P["mix"])
-    if not only_tensor and not too_few:
-        views = fit_views(mappings, points.rows[watched], counts, settings)
-    for view in views:
-        held_out.append(view.held_out)
-        n_margins = sum(isinstance(each, NormalScores) for each in view.maps)
-        charges.append(_MARGIN_CHARGE * n_margins + np.arange(len(view.held_out)))
+        charges = 2 * _MARGIN_CHARGE + DEPTH_CHARGE * tensor.depths**2
+        groups.append(_Group(tensor.held_out, charges, tensor.plane))
+    if not (is_pair and (settings.quick or any(tensor.periodic))):
+        knee = max(2.5, -ndtri(1 / max(n_rows, 2)))
+        scores = {k: NormalScores(fit.density, knee) for k, fit in margins.items()}
+        groups += _mixtures(columns, scores, points.rows[watched], counts, settings)
 
-    parts: list[Plane | Mapped] = []
-    groups = []
-    if held_out:
-        weights = stack(
-            np.concatenate(held_out), counts, np.concatenate(charges) * counts.sum() / n_rows
-        )
-        groups = np.split(weights, np.cumsum([len(each) for each in held_out])[:-1])
-    posterior = None
-    diagnostics = [fit.diagnostics for fit in margins.values()]
-    depths, depth_weights = (
-        _pool_depths(list(margins.values())) if margins else (np.zeros(1, int), np.ones(1))
-    )
-    if tensor is not None:
-        depths, depth_weights = tensor.depths, groups[0] / groups[0].sum()
-        diagnostics = [check_chains(tensor.traces, depth_weights)]
-        posterior = tensor.posterior(depth_weights, settings.recipe)
-    groups = [np.where(group >= min(_LEAST_WEIGHT, weights.max()), group, 0) for group in groups]
-    shares = [group.sum() for group in groups if group.any()]
-    if too_few and not only_tensor:
-        parts, shares = [_independent(mappings[0])], [1.0]
-    else:
-        if tensor is not None and groups[0].any():
-            parts.append(tensor.plane(groups[0]))
-        for view, group in zip(views, groups[is_pair:], strict=True):
-            if group.any():
-                parts.append(combine(view, group, counts, settings))
-    # The typical margin speaks for all: among a thousand, one is always unlucky.
-    typical = (
-        sorted(diagnostics, key=lambda each: each.ess)[len(diagnostics) // 2]
-        if diagnostics
-        else Diagnostics(np.inf, 1.0, None)
-    )
-    density = Joint(np.array(shares) / sum(shares), tuple(parts), bounds)
-    return Fit(density, posterior, depths, depth_weights, typical)
+    charges = np.concatenate([group.charges for group in groups]) * counts.sum() / n_rows
+    weights = stack(np.concatenate([group.held_out for group in groups]), counts, charges)
+    starts = np.cumsum([len(group.charges) for group in groups])[:-1]
+    kept = np.split(np.where(weights >= _LEAST_WEIGHT, weights, 0), starts)
+    shares = np.array([each.sum() for each in kept if each.any()])
+    parts = tuple(group.build(each) for group, each in zip(groups, kept, strict=True) if each.any())
+    density = Joint(shares / shares.sum(), parts, np.array([column.bounds for column in columns]))
+    if not is_pair:
+        return _summarise_margins(list(margins.values()))._replace(density=density)
+    # Among themselves, so that bands are right even where the mixtures take all the weight.
+    own = stack(tensor.held_out, counts, charges[: len(tensor.depths)])
+    posterior = tensor.posterior(own, settings.recipe)
+    return Fit(density, posterior, tensor.depths, own, check_chains(tensor.traces, own))

@@ -62,9 +62,7 @@ def untie(rows: Tally, bounds: Array, periodic: Array, rng: np.random.Generator)
 def spread(rows: Tally, kernel: Kernel, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return copies of the rows, as many as `Kernel.evidence` allows, and a step for each."""
     n_points = int(
-        np.clip(
-            round(kernel.evidence(rows.values, rows.counts)), 1, max(_MAX_COPIES, len(rows.values))
-        )
+        np.clip(kernel.evidence(rows.values, rows.counts), 1, max(_MAX_COPIES, len(rows.values)))
     )
     return resample(rows, n_points), kernel.steps(n_points, rows.values.shape[1], rng)
 

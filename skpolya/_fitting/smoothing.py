@@ -8,6 +8,7 @@ from skpolya._densities.frame import fold
 from skpolya._densities.model import Model
 from skpolya._fitting.summary import Summary
 from skpolya._fitting.tally import Tally, tally
+from skpolya._fitting.ties import is_grid
 from skpolya._math import kernels
 from skpolya._types import Array
 
@@ -33,27 +34,35 @@ def _spread_of(x: Array, counts: Array) -> float:
     return Summary(x[order], below - counts[order] / 2, below[-1]).frame()[1]
 
 
+def _independent_rows(rows: Array, counts: Array) -> float:
+    """Count the rows in a way that, as in KernelDensity, ignores the scale of their weights."""
+    kish = counts.sum() ** 2 / (counts @ counts)
+    if kish < len(rows) * (1 - 1e-9):
+        levels = (np.unique(x[: 2**14]) for x in rows.T[:3])
+        if all(is_grid(x, np.ones(len(x))) for x in levels):
+            return max(kish, min(counts.sum() / counts.min(), 1e5))
+    return kish
+
+
 class Kernel(NamedTuple):
     """One of KernelDensity's kernels, and its bandwidth."""
 
     name: str
     bandwidth: float
 
-    def evidence(self, rows: Array, counts: Array) -> float:
+    def evidence(self, rows: Array, counts: Array) -> int:
         """Return how many rows' worth of evidence to see in ``rows`` (n, d) once they are spread.
 
         A wide kernel leaves little noise, so the fit may follow the spread rows closely, as if
         there were more of them. Under a quarter of the reference width they count as they are.
         """
-        n_rows, n_columns = counts.sum(), rows.shape[1]
+        n_rows, n_columns = _independent_rows(rows, counts), rows.shape[1]
         width = self.bandwidth * kernels.deviation(self.name, n_columns)
         step = len(rows) // 2048 + 1
         spread = np.median([_spread_of(x[::step], counts[::step]) for x in rows.T[:32]])
         reference = max(reference_width(spread, n_rows, n_columns), 1e-3 * width)
         ceiling = {1: 10_000, 2: 10_000}.get(n_columns, 1500)
-        # Copies that the kernel hardly moves are not fresh evidence.
-        distinct = n_rows**2 / (counts @ counts) if width < reference / 4 else n_rows
-        return max(distinct, min(distinct * (4 * width / reference) ** 2, ceiling))
+        return round(max(n_rows, min(n_rows * (4 * width / reference) ** 2, ceiling)) + 1e-6)
 
     def steps(self, n_points: int, n_columns: int, rng: np.random.Generator) -> Array:
         """Return (n_points, n_columns) draws of the kernel; any run of them is evenly spread."""
@@ -70,7 +79,7 @@ class Kernel(NamedTuple):
     def smooth(self, column: Tally, turn: Array, periodic: bool) -> Tally:
         """Spread one column, as many light points of the same total count."""
         total = column.counts.sum()
-        n_points = int(np.clip(total, 2**14, 2**18))
+        n_points = int(np.clip(len(column.values), 2**14, 2**18))
         steps = self.steps(n_points, 1, np.random.default_rng(0))[:, 0]
         points = fold(resample(column, n_points) + steps, turn, periodic)
         values, counts, _ = tally(points, None, True)
@@ -85,4 +94,6 @@ def _irrationals(n_axes: int) -> Array:
 def resample(rows: Tally, n_points: int) -> Array:
     """Return ``n_points`` equally weighted rows, in order, each about as often as its count asks."""
     below = rows.counts.cumsum()
-    return rows.values[below[:-1].searchsorted((np.arange(n_points) + 0.5) * below[-1] / n_points)]
+    return rows.values[
+        below[:-1].searchsorted((np.arange(n_points) + _irrationals(1)) * below[-1] / n_points)
+    ]

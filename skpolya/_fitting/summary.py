@@ -30,12 +30,40 @@ class Summary(NamedTuple):
         low, centre, high = self.quantile([0.16, 0.5, 0.84])
         return float(centre), float(high / 2 - low / 2 or self.knots[-1] / 2 - self.knots[0] / 2)
 
-    def standardised(self, frame: Frame) -> "Summary":
-        """Change units, ignoring how far beyond 1e50 scales an outlier lies."""
-        with np.errstate(over="ignore"):
-            knots = ((self.knots - frame.centre) / frame.scale).clip(-1e50, 1e50)
-        knots, first = np.unique(knots, return_index=True)
-        return Summary(knots, self.below[first], self.total)
+    def poles(self) -> Array:
+        """Find the points at which rows pile up as a power of the distance: (2, n_poles).
+
+        An end, or the tightest spot between them, is a pole if holding four and then sixteen times
+        the rows round it takes significantly more than four and sixteen times the room.
+        """
+        if self.total < 50 or len(self.knots) < 50:
+            return np.zeros((2, 0))
+        spots = list(self.knots[[0, -1]])
+        levels = np.linspace(0, 1, 51)
+        tightest = np.diff(self.quantile(levels)).argmin()
+        if 3 <= tightest < 47:
+            closer = self.quantile(levels[tightest] + np.linspace(-0.02, 0.04, 31))
+            spots.append(closer[np.diff(closer).argmin()])
+        sizes = np.append(3, np.maximum(self.total * np.array([0.015, 0.06, 0.24]), 2))
+        margins = 4 * np.exp(np.maximum(0.3, 3 / np.sqrt(sizes[1:3])))
+        poles, counts = [], np.gradient(self.below)
+        for at in spots:
+            distances = np.abs(self.knots - at)
+            order = distances.argsort()
+            radii = np.interp(sizes, counts[order].cumsum(), distances[order])
+            if (radii[2:] > margins * radii[1:3]).all():
+                poles.append([at, max(radii[0], 1e-100 * radii[-1], 4 * np.spacing(abs(at)))])
+        return np.reshape(poles, (-1, 2)).T
+
+    def standardised(self, turn: Array, periodic: bool) -> tuple[Frame, "Summary"]:
+        """Choose units and change to them, ignoring how far beyond 1e50 an outlier lies."""
+        frame = Frame(0.0, 1.0, turn, periodic, np.zeros((2, 0)) if periodic else self.poles())
+        centre, scale = self._replace(
+            knots=frame.convert(self.knots)[0].clip(-1e305, 1e305)
+        ).frame()
+        frame = frame._replace(centre=centre, scale=scale)
+        knots, first = np.unique(frame.convert(self.knots)[0].clip(-1e50, 1e50), return_index=True)
+        return frame, Summary(knots, self.below[first], self.total)
 
     def thinned(self, size: int) -> "Summary":
         """Keep about ``size`` knots: evenly in rank, closer in the tails, and round every gap."""

@@ -48,7 +48,7 @@ class Tally(NamedTuple):
 
 
 def tally(x: Array, counts: Array | None, whole: bool) -> Tally:
-    """Tally one column. Values that differ only by floating-point error are one value."""
+    """Tally one column."""
     if counts is None:
         x = np.sort(x)
     else:
@@ -56,23 +56,13 @@ def tally(x: Array, counts: Array | None, whole: bool) -> Tally:
         order = order[x[order].argsort()]
         x, counts = x[order], counts[order]
     n_rows = counts.sum() if counts is not None and whole else len(x)
-    # The error of a difference of larger numbers shows on the scale of the column's usual values.
-    noise = 1e-13 * (
-        x[3 * len(x) // 4] - x[len(x) // 4] if counts is None else _midspread(x, counts)
-    )
-    repeats = x[1:] - x[:-1] <= noise
+    repeats = x[1:] == x[:-1]
     if not repeats.any():
         return Tally(x, np.broadcast_to(1.0, len(x)) if counts is None else counts, n_rows)
     starts = np.flatnonzero(np.append(True, ~repeats))
     if counts is None:
         return Tally(x[starts], np.diff(starts, append=len(x)).astype(float), n_rows)
     return Tally(x[starts], np.add.reduceat(counts, starts), n_rows)
-
-
-def _midspread(x: Array, counts: Array) -> float:
-    below = counts.cumsum()
-    low, high = x[below[:-1].searchsorted([below[-1] // 4, 3 * below[-1] // 4], "right")]
-    return high - low
 
 
 def pool(parts: list[Tally]) -> Tally:

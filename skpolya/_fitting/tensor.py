@@ -15,7 +15,7 @@ from skpolya._types import Array
 
 MAX_DEPTH = 9
 _SHALLOWEST = 3
-P = dict(gamma=0.5, plus=1, bpl=4)
+P = dict(plus=1)
 
 
 class Tensor(NamedTuple):
@@ -63,7 +63,7 @@ class Tensor(NamedTuple):
 def _base(margin: Table) -> Table:
     """Flatten a margin to its square root, which gives sparse regions their share of the cells."""
     left, right = margin.tail_scales
-    return Table.normalised(margin.knots, P["gamma"] * margin.log_values, (left, right))
+    return Table.normalised(margin.knots, margin.log_values / 2, (left, right))
 
 
 def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: Settings) -> Tensor:

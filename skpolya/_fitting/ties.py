@@ -23,7 +23,6 @@ from skpolya._types import Array
 DEGENERATE_WIDTH = 1e-3  # Of a constant column: times its value, or times one if that is zero.
 _N_POINTS = 2**14
 _N_EXAMINED = 2**12
-P = dict(rho=0.1)
 
 
 class Column(NamedTuple):
@@ -87,7 +86,7 @@ def _middle(counts: Array) -> slice:
     return slice(start, start + _N_EXAMINED)
 
 
-def _is_grid(values: Array, counts: Array) -> bool:
+def is_grid(values: Array, counts: Array) -> bool:
     """Whether neighbouring gaps are alike far more often than between random points."""
     if len(values) < 8:
         return True
@@ -173,21 +172,21 @@ def _spread_heaps(values: Array, peaks: Array, excess: Array, unit: float) -> tu
 def _spread_grid(values: Array, counts: Array, turn: Array) -> tuple[Array, Array]:
     """Interpolate the cumulative count between half-steps, and return it as sorted points."""
     gaps = np.diff(values)
-    reach = np.minimum(gaps / 2, 1.5 * minimum_filter1d(gaps, 5))
+    # A gap much wider than the steps on both sides of it is empty, not a step.
+    pairs = np.pad(np.minimum(gaps[1:], gaps[:-1]), 2, constant_values=gaps.min())
+    reach = np.minimum(gaps / 2, 1.5 * np.maximum(pairs[:-3], pairs[3:]))
     lows = (values - np.append(min(reach[0], gaps[:2].min() / 2), reach)).clip(*turn)
     highs = (values + np.append(reach, min(reach[-1], gaps[-2:].min() / 2))).clip(*turn)
     lows[1:] = np.where(reach == gaps / 2, highs[:-1], lows[1:])
     below = counts.cumsum()
-    edges, first = np.unique(np.column_stack([lows, highs]), return_index=True)
     origin, step = values[len(values) // 2], np.median(gaps)
-    cumulative = PchipInterpolator(
-        (edges - origin) / step, np.column_stack([below - counts, below]).ravel()[first]
-    )
+    edges, first = np.unique((np.column_stack([lows, highs]) - origin) / step, return_index=True)
+    cumulative = PchipInterpolator(edges, np.column_stack([below - counts, below]).ravel()[first])
     fine = lows[:, None] + (highs - lows)[:, None] * np.linspace(
         0, 1, 1 + max(2, 2048 // len(values))
     )
     fine_below = np.maximum.accumulate(
-        cumulative(np.clip(fine.ravel() - origin, *(edges[[0, -1]] - origin)) / step)
+        cumulative(np.clip((fine.ravel() - origin) / step, *edges[[0, -1]]))
     )
     # Equal points, as rows are, but never more of them than a summary keeps.
     n_points = int(np.clip(below[-1], 2 * len(values), 4 * _N_POINTS))
@@ -198,6 +197,14 @@ def _spread_grid(values: Array, counts: Array, turn: Array) -> tuple[Array, Arra
 def _merged(points: Array, weights: Array) -> tuple[Array, Array]:
     values, inverse = np.unique(points, return_inverse=True)
     return values, np.bincount(inverse, weights)
+
+
+def _without_float_error(values: Array, counts: Array) -> tuple[Array, Array]:
+    """Merge values, such as 0.3 and 0.1 + 0.2, that are far closer than the usual ones are."""
+    below = counts[:-1].cumsum()
+    low, high = values[below.searchsorted(counts.sum() * np.array([0.1, 0.9]))]
+    starts = np.flatnonzero(np.append(True, np.diff(values) > 1e-11 * (high - low)))
+    return values[starts], np.add.reduceat(counts, starts)
 
 
 def summarise(column: Tally, bounds: Array, turn: Array, periodic: bool) -> Column:
@@ -212,6 +219,8 @@ def summarise(column: Tally, bounds: Array, turn: Array, periodic: bool) -> Colu
     if n_rows - len(values) < min(4, n_rows / 10):
         return Column(_from_points(values, counts), no_atoms, bounds, turn, periodic, np.inf)
 
+    if n_rows > 1.1 * len(values):
+        values, counts = _without_float_error(values, counts)
     total = counts.sum()
     peaks, excess = _find_peaks(values, counts)
     is_atom = _are_atoms(counts, peaks, excess)
@@ -220,7 +229,7 @@ def summarise(column: Tally, bounds: Array, turn: Array, periodic: bool) -> Colu
     rest = counts.astype(float) if len(peaks) else counts
     rest[peaks] -= excess.astype(rest.dtype)
     middle = _middle(rest)
-    on_grid = _is_grid(values[middle], rest[middle])
+    on_grid = is_grid(values[middle], rest[middle])
     inflation = _grid_inflation(values[middle], rest[middle]) if on_grid else _kish(rest)
 
     atoms = no_atoms
@@ -240,10 +249,10 @@ def summarise(column: Tally, bounds: Array, turn: Array, periodic: bool) -> Colu
     peaks, excess = peaks[~is_atom], excess[~is_atom]
     if len(peaks):
         tallest = np.sort(np.argsort(-excess, kind="stable")[:30])
-        regular = on_grid or _is_grid(values[peaks[tallest]], excess[tallest])
+        regular = on_grid or is_grid(values[peaks[tallest]], excess[tallest])
         share = excess.sum() / (excess.sum() + rest.sum())
         # Spreading restores most of what heaps at round values hide; other heaps are duplicates.
-        inflation = (1 - share) * inflation + share * _kish(excess) * (P["rho"] if regular else 1)
+        inflation = (1 - share) * inflation + share * _kish(excess) * (0.1 if regular else 1)
         inflation = max(inflation, 1.0)
         spread, parts = _spread_heaps(values, peaks, excess, max(1.0, total / _N_POINTS))
         ends = turn if periodic else points[[0, -1]]

@@ -55,14 +55,13 @@ def lognormal(y: Array, skew: float) -> Pair:
 
 
 def gamma(y: Array, skew: float) -> Pair:
-    """Pearson's type III, with shape 1/skew²; a negative skew mirrors it."""
-    root = 1 / max(abs(skew), 0.02)
-    t = root * (root + (y if skew > 0 else -y))
-    inside, shape = t > 0, root**2
+    """The gamma law of shape 1/skew², with mean 0 and variance 1."""
+    shape = 1 / skew**2
+    t = shape + y / skew
+    inside = t > 0
     t = np.where(inside, t, 1.0)
-    cdf = inside * special.gammainc(shape, t)
-    pdf = inside * root * np.exp((shape - 1) * np.log(t) - t - special.gammaln(shape))
-    return cdf if skew > 0 else 1 - cdf, pdf
+    pdf = np.exp((shape - 1) * np.log(t) - t - special.gammaln(shape)) / skew
+    return inside * special.gammainc(shape, t), inside * pdf
 
 
 def beta(y: Array, log_a: float, log_b: float) -> Pair:
@@ -99,7 +98,7 @@ FAMILIES = {
     "subbotin": Family(subbotin, ((0.7, -0.5, 3.0),)),
     "johnson": Family(johnson, ((0.0, -4.0, 4.0), (-0.7, -2.0, 2.0))),
     "lognormal": Family(lognormal, ((0.2, -20.0, 20.0),)),
-    "gamma": Family(gamma, ((0.3, -5.0, 5.0),)),
+    "gamma": Family(gamma, ((0.3, 0.02, 5.0),)),
     "beta": Family(beta, ((1.0, -2.0, 4.0), (1.0, -2.0, 4.0))),
     "pareto": Family(pareto, ((0.2, -0.9, 10.0),)),
     "uniform": Family(uniform),

@@ -1,0 +1,50 @@
+"""Compiling a one-column ensemble, with its point masses, into a table in the user's units."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skpolya._densities.frame import Frame, wrap
+from skpolya._densities.posterior import spikes
+from skpolya._densities.table import Table
+from skpolya._densities.tabulate import tabulate
+from skpolya._fitting.ties import Column
+from skpolya._math.bases import Base
+from skpolya._types import Array
+
+
+def _first_knots(column: Column, frame: Frame, bases: list[Base]) -> Array:
+    """Return knots on the rows, on every component, and far out into open tails."""
+    centre, scale = column.summary.frame()
+    ends = column.summary.knots[[0, -1]]
+    reach = np.minimum(1e3 * scale + 10 * np.abs(ends - centre), 1e50 * min(scale, 1e253))
+    knots = [column.summary.thinned(160).knots, column.bounds[np.isfinite(column.bounds)]]
+    for at, step in [(centre, scale), *frame.poles.T]:
+        left, right = np.arcsinh(reach / step)
+        knots.append(at + step * np.sinh(np.linspace(-left, right, 160)))
+    if not frame.poles.size:
+        location, spread, _ = np.hstack([base.components for base in bases])
+        steps = np.arange(-6, 7, 2 if len(spread) < 30 else 6)[:, None]
+        knots.append(frame.centre + frame.scale * (location + spread * steps).ravel())
+    location, spread, _ = column.atoms
+    x = np.concatenate([*knots, (location + spread * np.arange(-8, 9)[:, None]).ravel()])
+    if column.periodic:
+        return np.append(wrap(x, *column.bounds), column.bounds)
+    return x.clip(*column.bounds)
+
+
+def compile_column(
+    column: Column, frame: Frame, smooth_pdf: Callable[[Array], Array], bases: list[Base]
+) -> Table:
+    """Tabulate ``smooth_pdf``, a density in ``frame`` built on ``bases``, and the point masses."""
+    shares = column.atoms[2]
+
+    def pdf(x: Array) -> Array:
+        z, slope = frame.standardise(x)
+        smooth = (1 - shares.sum()) * slope * smooth_pdf(z)
+        return smooth + shares @ spikes(column.atoms, column.bounds, column.periodic, x)
+
+    knots = _first_knots(column, frame, bases)
+    distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))
+    left, right = distances * np.isinf(column.bounds)
+    return tabulate(pdf, knots, (left, right))
