@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from skpolya._math import priors as _priors
 from skpolya._math.aggregation import MAX_DEGREE
 from skpolya._math.splines import Splines
+from skpolya._random import Seed, generator
 from skpolya._types import Array
 
 __all__ = [
@@ -26,7 +27,6 @@ __all__ = [
 
 _MAX_DEPTH = 20
 _MAX_TREES = 10**18
-_RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
 def sample_tpt(
@@ -35,7 +35,7 @@ def sample_tpt(
     depth: int,
     concentration: ArrayLike = 1.0,
     n_draws: int = 1,
-    random_state: _RandomState = None,
+    random_state: Seed = None,
 ) -> Array:
     """Draw densities from the truncated Pólya tree TPT_L(A): histograms on 2^L equal cells.
 
@@ -69,7 +69,7 @@ def sample_dpa(
     concentration: ArrayLike = 1.0,
     cutoff: float = np.inf,
     n_draws: int = 1,
-    random_state: _RandomState = None,
+    random_state: Seed = None,
 ) -> Array:
     """Draw densities from the Discrete Pólya Aggregation DPA(m, L, q, A, U).
 
@@ -102,7 +102,7 @@ def sample_cpa(
     concentration: ArrayLike = 1.0,
     cutoff: float = np.inf,
     n_draws: int = 1,
-    random_state: _RandomState = None,
+    random_state: Seed = None,
 ) -> Array:
     """Draw densities from the Continuous Pólya Aggregation CPA(m, L, A, U): splines of degree m.
 
@@ -128,7 +128,7 @@ def sample_spt(
     floor: float,
     concentration: ArrayLike = 1.0,
     n_draws: int = 1,
-    random_state: _RandomState = None,
+    random_state: Seed = None,
 ) -> Array:
     """Draw densities from the Spline Pólya Tree SPT_L(A, τ, m).
 
@@ -276,11 +276,9 @@ def _tree(depth: int, degree: int, concentration: ArrayLike) -> _priors.TPT:
 
 
 def _sample(
-    prior: _priors.DPA | _priors.SPT, x: ArrayLike, n_draws: int, random_state: _RandomState
+    prior: _priors.DPA | _priors.SPT, x: ArrayLike, n_draws: int, random_state: Seed
 ) -> Array:
     points = _points(x)
     _check_int("n_draws", n_draws, 1)
-    if isinstance(random_state, np.random.RandomState):
-        random_state = int(random_state.randint(2**63, dtype=np.int64))
-    functions = prior.draw(n_draws, np.random.default_rng(random_state))
+    functions = prior.draw(n_draws, generator(random_state))
     return prior.splines.evaluate(*functions, points.clip(0, 1)) * ((points >= 0) & (points <= 1))

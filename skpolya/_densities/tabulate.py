@@ -11,7 +11,9 @@ _TOLERANCE = 4e-4  # On the log density, at the middle of a cell.
 _MAX_KNOTS = 12_000
 
 
-def tabulate(pdf: Callable[[Array], Array], knots: Array, tail_scales: tuple[float, float]) -> Table:
+def tabulate(
+    pdf: Callable[[Array], Array], knots: Array, tail_scales: tuple[float, float]
+) -> Table:
     """Quarter the cells between ``knots`` until the log of ``pdf`` is nearly linear in each."""
 
     def log_pdf(x: Array) -> Array:

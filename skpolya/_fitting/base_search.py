@@ -19,7 +19,9 @@ def flat_base(summary: Summary, bounds: Array, periodic: bool) -> Base:
     It ends just past the rows where they stop abruptly, and further out where they thin out.
     """
     if periodic:
-        return replace(Base.single("uniform", [], bounds.mean(), 4 * np.ptp(bounds), bounds), periodic=True)
+        return replace(
+            Base.single("uniform", [], bounds.mean(), 4 * np.ptp(bounds), bounds), periodic=True
+        )
     low, high = summary.quantile([0.02, 0.98])
     bulk = np.abs(summary.knots - (low + high) / 2) <= 1.5 * (high - low) + 2
     knots, below = summary.knots[bulk], summary.below[bulk]
@@ -114,7 +116,9 @@ def _grow(fit: FittedBase, bins: Bins, limit: int, patience: int) -> list[Fitted
     return rungs
 
 
-def search_bases(summary: Summary, flat: Base, tail: Base, share: float, quick: bool) -> list[FittedBase]:
+def search_bases(
+    summary: Summary, flat: Base, tail: Base, share: float, quick: bool
+) -> list[FittedBase]:
     """Return the bases that may earn weight on a standardised column, best first.
 
     ``tail`` is the tail component and ``share`` its mass. A ``quick`` search tries fewer.

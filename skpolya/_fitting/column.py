@@ -8,7 +8,7 @@ from scipy.special import softmax
 from skpolya._densities.posterior import ColumnPosterior
 from skpolya._fitting.base_search import flat_base, search_bases
 from skpolya._fitting.compile import compile_column
-from skpolya._fitting.forests import Fit, check_chains, last_useful_depths, run_forests
+from skpolya._fitting.forests import Diagnostics, Fit, check_chains, last_useful_depths, run_forests
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
 from skpolya._fitting.summary import Summary
@@ -29,7 +29,7 @@ class _Member(NamedTuple):
     base : its position in the list of bases.
     heights : (n_fine,) f_U on equal bins of [0, 1).
     held_out : (n_bins,) the log mass of each bin of the summary, with one of its rows left out.
-    traces : the chains' draws, for `check_chains`.
+    mixing : (2,) the chains' effective sample size and split R-hat.
     """
 
     base: int
@@ -37,7 +37,7 @@ class _Member(NamedTuple):
     heights: Array
     held_out: Array
     charge: float
-    traces: Array | None = None
+    mixing: Array | None = None
 
 
 def _histogram(summary: Summary, u: Array, inside: Array, n_bins: int) -> Array:
@@ -71,7 +71,7 @@ def _grow_forests(
     forests = [
         settings.recipe.forest(depth, histograms[last >= depth], (periodic,)) for depth in depths
     ]
-    n_draws = settings.n_draws or (16 if settings.quick else 32)
+    n_draws = 16 if settings.quick else 24
     members = []
     for depth, forest, run in zip(
         depths, forests, run_forests(forests, n_draws, settings), strict=True
@@ -87,7 +87,7 @@ def _grow_forests(
             ]
             held_out = np.diff(below).clip(0) * np.exp((log_ratios[1:] + log_ratios[:-1]) / 2)
             charge = charges[base] + P["d"] * depth**2
-            members.append(_Member(base, depth, heights[k], held_out, charge, run.traces[k]))
+            members.append(_Member(base, depth, heights[k], held_out, charge, run.mixing[k]))
     return members
 
 
@@ -140,7 +140,10 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     background = tail_share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15
     weights = _weigh(members, counts, background)
     forests = [k for k, member in enumerate(members) if member.depth]
-    diagnostics = check_chains([members[k].traces for k in forests], weights[forests] + 1e-300)
+    diagnostics = Diagnostics(np.inf, 1.0, None)
+    if forests:
+        mixing = np.array([members[k].mixing for k in forests])
+        diagnostics = check_chains(mixing, weights[forests] + 1e-300, settings.n_draws)
 
     origins, member_depths = np.array([(member.base, member.depth) for member in members]).T
     posterior_weights = weights

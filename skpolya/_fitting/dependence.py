@@ -7,8 +7,9 @@ import numpy as np
 
 from skpolya._densities.mapped import Map, Mapped, NormalScores, forward, log_density
 from skpolya._densities.student import StudentMixture
+from skpolya._fitting.correlations import Ridge, choose_ridge
 from skpolya._fitting.settings import Settings
-from skpolya._fitting.student_fit import choose_ridge, fit_mixture, fit_single, improve
+from skpolya._fitting.student_fit import fit_mixture, fit_single, improve
 from skpolya._types import Array
 
 _SIZES = (3, 8, 24, 64)
@@ -27,7 +28,7 @@ class View(NamedTuple):
 
     maps: tuple[Map, ...]
     z: Array
-    ridge: float
+    ridge: Ridge
     ladders: list[list[StudentMixture]]
     held_out: Array
 
@@ -36,7 +37,7 @@ def _climb(
     z: Array,
     counts: Array,
     held: Array,
-    ridge: float,
+    ridge: Ridge,
     fold: int,
     quick: bool,
     seed: np.random.SeedSequence,

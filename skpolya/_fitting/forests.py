@@ -8,7 +8,6 @@ from skpolya._fitting.settings import Settings
 from skpolya._math.basis import Axis, restrict, shifted_basis
 from skpolya._math.tree import sum_children
 from skpolya._sampling.chains import Forest, Run, coarsen, run_chains
-from skpolya._sampling.diagnostics import diagnose
 from skpolya._sampling.shrinkage import log_evidence, markov_shrinkage
 from skpolya._types import Array
 
@@ -53,14 +52,18 @@ def last_useful_depths(histograms: Array, shallowest: int, deepest: int) -> Arra
 
 
 def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:
-    """Run the chains, a task for each depth; a large depth is a task for each shift."""
+    """Run the chains, a task for each depth; a large depth is a task for each shift.
+
+    ``n_draws`` is the first length to try, unless the user has set one.
+    """
+    n_draws, extend = settings.n_draws or n_draws, settings.n_draws is None
     sizes = [np.count_nonzero(f.histograms) + 2 ** (len(f.axes) * f.axes[0].depth) for f in forests]
     groups = [
         [forest._replace(shifts=(shift,)) for shift in forest.shifts] if size > 2**13 else [forest]
         for forest, size in zip(forests, sizes, strict=True)
     ]
     tasks = [
-        (part, n_draws, settings.seed(part.axes[0].depth, part.shifts[0]))
+        (part, n_draws, extend, settings.seed(part.axes[0].depth, part.shifts[0]))
         for group in groups[::-1]  # The longest first.
         for part in group[::-1]
     ]
@@ -68,27 +71,24 @@ def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list
     results = workers.map(run_chains, tasks, "chain")
     runs = []
     for group in groups:
-        masses, held_out, traces = zip(*(results.pop() for _ in group), strict=True)
-        runs.append(Run(np.hstack(masses), np.mean(held_out, axis=0), np.hstack(traces)))
+        masses, held_out, mixing = zip(*(results.pop() for _ in group), strict=True)
+        runs.append(
+            Run(
+                np.hstack(masses),
+                np.mean(held_out, axis=0),
+                np.mean(mixing, axis=0) * [len(group), 1],
+            )
+        )
     return runs
 
 
-def check_chains(traces: list[Array], weights: Array) -> Diagnostics:
-    """Diagnose members from their traces, (n_shifts, n_draws, n_watched) each.
-
-    Shifted trees have different posteriors, so each chain is split against itself. Medians over
-    the watched bins are averaged by the members' weights; effective sizes add up over shifts.
-    """
-    if not traces:
-        return Diagnostics(np.inf, 1.0, None)
-    n_shifts, n_draws, n_watched = traces[0].shape
-    draws = np.moveaxis(np.array(traces), 2, 0).reshape(1, n_draws, -1)
-    figures = np.array(diagnose(draws)).reshape(2, len(traces), n_shifts * n_watched)
-    ess, r_hat = np.median(figures, axis=2) @ weights / weights.sum() * [n_shifts, 1]
+def check_chains(mixing: Array, weights: Array, n_draws: int | None) -> Diagnostics:
+    """Average the members' figures, (n_members, 2), by their weights, and judge the result."""
+    ess, r_hat = np.average(mixing, axis=0, weights=weights)
     problem = None
-    if ess < 6 or r_hat > 1.5 or n_draws < 8:
+    if ess < 6 or r_hat > 1.5 or (n_draws and n_draws < 8):
         problem = (
-            f"Chains of {n_draws} draws are too short: the density's effective sample size is "
-            f"{ess:.1f} and its split R-hat {r_hat:.2f}. Raise n_draws to {max(4 * n_draws, 32)} or more."
+            f"The chains are too short: the density's effective sample size is {ess:.1f} and its "
+            f"split R-hat {r_hat:.2f}. Set n_draws to {max(4 * (n_draws or 250), 32)} or more."
         )
     return Diagnostics(float(ess), float(r_hat), problem)

@@ -14,7 +14,7 @@ from skpolya._densities.plane import Plane
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.column import fit_column
 from skpolya._fitting.dependence import combine, fit_views
-from skpolya._fitting.forests import DEPTH_CHARGE, Fit, check_chains
+from skpolya._fitting.forests import DEPTH_CHARGE, Diagnostics, Fit, check_chains
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
@@ -111,7 +111,7 @@ def _summarise_margins(fits: list[Fit]) -> Fit:
     """Average the margins' depth weights. The median one's diagnostics speak for all, since among
     a thousand chains one is always unlucky."""
     if not fits:
-        return Fit(None, None, np.zeros(1, int), np.ones(1), check_chains([], np.zeros(0)))
+        return Fit(None, None, np.zeros(1, int), np.ones(1), Diagnostics(np.inf, 1.0, None))
     depths, which = np.unique(np.concatenate([fit.depths for fit in fits]), return_inverse=True)
     weights = np.bincount(which, np.concatenate([fit.depth_weights for fit in fits])) / len(fits)
     typical = sorted(fits, key=lambda fit: fit.diagnostics.ess)[len(fits) // 2]
@@ -149,4 +149,6 @@ def fit_joint(points: Points, settings: Settings) -> Fit:
     # Among themselves, so that bands are right even where the mixtures take all the weight.
     own = stack(tensor.held_out, counts, charges[: len(tensor.depths)])
     posterior = tensor.posterior(own, settings.recipe)
-    return Fit(density, posterior, tensor.depths, own, check_chains(tensor.traces, own))
+    return Fit(
+        density, posterior, tensor.depths, own, check_chains(tensor.mixing, own, settings.n_draws)
+    )

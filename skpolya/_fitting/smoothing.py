@@ -54,7 +54,8 @@ class Kernel(NamedTuple):
         """Return how many rows' worth of evidence to see in ``rows`` (n, d) once they are spread.
 
         A wide kernel leaves little noise, so the fit may follow the spread rows closely, as if
-        there were more of them. Under a quarter of the reference width they count as they are.
+        there were more of them. Under a quarter of the reference width they count as they are,
+        unless they are so few that the kernel is all there is to show.
         """
         n_rows, n_columns = _independent_rows(rows, counts), rows.shape[1]
         width = self.bandwidth * kernels.deviation(self.name, n_columns)
@@ -62,7 +63,8 @@ class Kernel(NamedTuple):
         spread = np.median([_spread_of(x[::step], counts[::step]) for x in rows.T[:32]])
         reference = max(reference_width(spread, n_rows, n_columns), 1e-3 * width)
         ceiling = {1: 10_000, 2: 10_000}.get(n_columns, 1500)
-        return round(max(n_rows, min(n_rows * (4 * width / reference) ** 2, ceiling)) + 1e-6)
+        wanted = max(n_rows * (4 * width / reference) ** 3, ceiling * (10 / n_rows) ** 3)
+        return round(max(n_rows, min(wanted, ceiling)) + 1e-6)
 
     def steps(self, n_points: int, n_columns: int, rng: np.random.Generator) -> Array:
         """Return (n_points, n_columns) draws of the kernel; any run of them is evenly spread."""

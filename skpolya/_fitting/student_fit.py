@@ -3,13 +3,14 @@
 import numpy as np
 
 from skpolya._densities.student import StudentMixture, blocks, log_student
+from skpolya._fitting.correlations import Ridge
 from skpolya._types import Array
 
 _FREEDOMS = (4.0, 8.0, 16.0, 40.0, 200.0)
 
 
 def _maximise(
-    z: Array, shares: Array, pulls: Array, ridge: float, freedom: float
+    z: Array, shares: Array, pulls: Array, ridge: Ridge, freedom: float
 ) -> StudentMixture:
     """Take the M step, from each component's share of each point and its Student weight: (k, n)."""
     n_columns = len(z)
@@ -29,17 +30,13 @@ def _maximise(
     strength = 1 + 0.3 * n_columns
     common = scatters.sum(axis=0) / max(sizes.sum() - len(sizes), sizes.sum() / 2)
     covariances = (scatters + strength * common) / (sizes + strength - 1)[:, None, None]
-    # Clusters may be correlated within even if the whole is not, so they are shrunk less.
-    ridge = ridge if len(sizes) == 1 else min(ridge, n_columns / sizes.sum())
-    variances = np.einsum("kii->ki", covariances).clip(0) + 1e-12 * (1 + means**2)
-    covariances *= 1 - ridge
-    np.einsum("kii->ki", covariances)[:] = variances
-    whiteners = np.linalg.inv(np.linalg.cholesky(covariances))
+    np.einsum("kii->ki", covariances)[:] += 1e-12 * (1 + means**2)
+    whiteners = np.linalg.inv(np.linalg.cholesky(ridge.apply(covariances, sizes.sum())))
     return StudentMixture(sizes / sizes.sum(), means, whiteners, freedom)
 
 
 def improve(
-    mixture: StudentMixture, z: Array, counts: Array, ridge: float, n_steps: int, learn: bool = True
+    mixture: StudentMixture, z: Array, counts: Array, ridge: Ridge, n_steps: int, learn: bool = True
 ) -> StudentMixture:
     """Take up to ``n_steps`` EM steps on the points ``z`` (d, n), weighted by ``counts``."""
     n_columns, previous = len(z), -np.inf
@@ -78,25 +75,7 @@ def _best_freedom(squares: Array, counts: Array, n_columns: int) -> float:
     return _FREEDOMS[int(np.argmax(values))]
 
 
-def choose_ridge(z: Array, counts: Array, folds: Array) -> float:
-    """Return how far to shrink correlations, from 0 to 1, by cross-validating one component."""
-    radii = (z**2).mean(axis=0)
-    pulls = counts / np.maximum(1, radii / (4 * np.median(radii) + 1e-12))
-    z = (z - (z @ pulls / pulls.sum())[:, None]) * np.sqrt(pulls / pulls.mean())
-    variances = np.maximum((z**2).mean(axis=1), 1e-6)
-    z = z / np.sqrt(variances)[:, None]
-    ridges = np.geomspace(1e-8, 10, 28)
-    values = np.zeros(len(ridges))
-    for fold in np.unique(folds):
-        train, test = z[:, folds != fold], z[:, folds == fold]
-        spectrum, axes = np.linalg.eigh(train @ train.T / max(train.shape[1], 1))
-        spread = (spectrum.clip(0) + ridges[:, None]) / (1 + ridges[:, None])
-        values += log_student((1 / spread) @ (axes.T @ test) ** 2, 8.0, len(z)).sum(axis=1)
-        values -= test.shape[1] / 2 * np.log(spread).sum(axis=1)
-    return ridges[values.argmax()] / (1 + ridges[values.argmax()])
-
-
-def fit_single(z: Array, counts: Array, ridge: float) -> StudentMixture:
+def fit_single(z: Array, counts: Array, ridge: Ridge) -> StudentMixture:
     """Fit one component to standardised points."""
     pulls = 1 / np.maximum(1, (z**2).mean(axis=0) / 4)
     return improve(_maximise(z, counts[None], pulls[None], ridge, 8.0), z, counts, ridge, 10)
@@ -105,7 +84,7 @@ def fit_single(z: Array, counts: Array, ridge: float) -> StudentMixture:
 def fit_mixture(
     z: Array,
     counts: Array,
-    ridge: float,
+    ridge: Ridge,
     n_components: int,
     single: StudentMixture,
     whiten: bool,

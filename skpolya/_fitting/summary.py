@@ -74,7 +74,9 @@ class Summary(NamedTuple):
         ranks = np.concatenate([ranks, extremes, self.total - extremes])
         centre, scale = self.frame()
         reach = np.arcsinh((self.quantile([0.001, 0.999]) - centre) / scale)
-        beside = self.knots.searchsorted(centre + scale * np.sinh(np.linspace(*reach, size // 6)))
+        beside = self.knots.searchsorted(
+            centre + scale * np.sinh(np.linspace(*reach, size // 6)[1:-1])
+        )
         ends = [0, len(self.knots)]
         keep = np.concatenate([self.below.searchsorted(ranks), beside - 1, beside, ends])
         keep = np.unique(keep.clip(0, len(self.knots) - 1))

@@ -11,32 +11,49 @@ CHUNK = 2**22  # A longer column is sorted a piece at a time.
 
 
 class Weights(NamedTuple):
-    """Sample weights as counts: row i counts ``raw[i]/unit``. ``whole`` weights are repeats."""
+    """Sample weights as counts that sum to ``total``.
+
+    ``whole`` weights count as they are. Others are divided by the ``largest``, and multiplied by
+    the ``factor`` that makes their sum their Kish size.
+    """
 
     raw: Array | None
-    unit: float = 1.0
+    total: float
     whole: bool = True
-    total: float = 0.0
+    largest: float = 1.0
+    factor: float = 1.0
 
     def of(self, rows: slice) -> Array | None:
         """Return the counts of ``rows``; None if each counts once."""
-        return None if self.raw is None else np.asarray(self.raw[rows], dtype=float) / self.unit
+        if self.raw is None:
+            return None
+        weights = np.asarray(self.raw[rows], dtype=float)
+        return weights if self.whole else self.factor * _relative(weights, self.largest)
+
+
+def _relative(weights: Array, largest: float) -> Array:
+    """Divide, and round to 32 bits, so that every multiple of the weights gives the same digits."""
+    mantissas, exponents = np.frexp(weights / largest)
+    return np.ldexp(np.rint(mantissas * 2**32), exponents - 32) * (exponents > -300)
 
 
 def as_counts(weights: Array | None, n_rows: int) -> Weights:
-    """Keep whole weights as they are, and rescale others so that they sum to their Kish size."""
+    """Decide how checked ``weights`` count."""
     if weights is None:
-        return Weights(None, total=n_rows)
+        return Weights(None, n_rows)
     largest = float(weights.max())
-    total, squares, whole = 0.0, 0.0, True
-    for start in range(0, len(weights), CHUNK):
-        chunk = np.asarray(weights[start : start + CHUNK], dtype=float)
-        whole = whole and bool((chunk == np.floor(chunk)).all())
-        chunk = chunk / largest
-        total, squares = total + float(chunk.sum()), squares + float(chunk @ chunk)
-    if whole and total * largest < 2**53:
-        return Weights(weights, total=round(total * largest))
-    return Weights(weights, largest * (squares / total), False, total**2 / squares)
+    chunks = [weights[start : start + CHUNK] for start in range(0, n_rows, CHUNK)]
+    if largest < 2**53 and all((chunk == np.floor(chunk)).all() for chunk in chunks):
+        total = float(weights.sum(dtype=float))
+        if total < 2**53:
+            return Weights(weights, total)
+    total = squares = 0.0
+    for chunk in chunks:
+        relative = _relative(np.asarray(chunk, dtype=float), largest)
+        total, squares = total + relative.sum(), squares + (relative**2).sum()
+    # The factor is rounded too, since the sums depend a little on the order of the rows.
+    factor = float(_relative(np.array(total), squares))
+    return Weights(weights, factor * total, False, largest, factor)
 
 
 class Tally(NamedTuple):

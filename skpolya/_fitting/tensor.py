@@ -26,7 +26,7 @@ class Tensor(NamedTuple):
     histogram : (n_bins, n_bins) the counts on the finest bins of the unit square.
     heights : for each depth, f_U on bins of its own.
     held_out : (n_depths, n) the leave-one-out log density of some of the rows.
-    traces : for each depth, the chains' draws.
+    mixing : (n_depths, 2) each depth's effective sample size and split R-hat.
     """
 
     bases: tuple[Table, ...]
@@ -35,7 +35,7 @@ class Tensor(NamedTuple):
     depths: Array
     heights: list[Array]
     held_out: Array
-    traces: list[Array]
+    mixing: Array
 
     def posterior(self, weights: Array, recipe: Recipe) -> PlanePosterior:
         """Keep what is needed to run the chains again."""
@@ -60,17 +60,22 @@ class Tensor(NamedTuple):
         )
 
 
-def _base(margin: Table) -> Table:
-    """Flatten a margin to its square root, which gives sparse regions their share of the cells."""
+def _base(margin: Table, n_rows: float) -> Table:
+    """Flatten a margin to its square root, which gives sparse regions their share of the cells.
+
+    Beyond the rows it falls as the margin does.
+    """
+    ends = margin.ppf(np.array([1, n_rows + 1]) / (n_rows + 2))
     left, right = margin.tail_scales
-    return Table.normalised(margin.knots, margin.log_values / 2, (left, right))
+    lift = margin.logpdf(margin.knots.clip(*ends)) / 2
+    return Table.normalised(margin.knots, margin.log_values - lift, (left, right))
 
 
 def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: Settings) -> Tensor:
     """Bin the points once and run each depth's chains. ``watched`` picks the rows to hold out."""
-    bases = tuple(map(_base, margins))
     periodic = tuple(column.periodic for column in points.columns)
     n_rows = points.counts.sum()
+    bases = tuple(_base(margin, n_rows) for margin in margins)
     # Cells finer than the grid of rounded columns would show the grid.
     n_levels = max(column.n_levels for column in points.columns)
     deepest = int(
@@ -89,7 +94,7 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
         last = min(last_useful_depths(histogram, shallowest, deepest)[0] + P["plus"], deepest)
         depths = np.arange(shallowest, last + 1)
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
-    runs = run_forests(forests, settings.n_draws or 16, settings)
+    runs = run_forests(forests, 16, settings)
 
     log_base = sum(base.logpdf(x) for base, x in zip(bases, points.rows[watched].T, strict=True))
     heights, held_out = [], []
@@ -99,7 +104,7 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
         ratios = run.held_out[0][first[watched] * size // n_bins, second[watched] * size // n_bins]
         fitted = interpolate(heights[-1], [each[watched] for each in u], periodic)
         held_out.append(np.log(fitted * ratios + 1e-300) + log_base)
-    traces = [run.traces[0] for run in runs]
+    mixing = np.array([run.mixing[0] for run in runs])
     return Tensor(
-        bases, periodic, forests[-1].histograms[0], depths, heights, np.array(held_out), traces
+        bases, periodic, forests[-1].histograms[0], depths, heights, np.array(held_out), mixing
     )

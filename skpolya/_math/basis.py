@@ -72,7 +72,9 @@ def _extrapolated(axis: Axis, n_bins: int) -> Basis:
     blend = sparse.csr_array((n_leaves * np.diff(cuts) / masses[spline], (spline, leaf)))
     nodes, weights = np.polynomial.legendre.leggauss(degree // 2 + 1)
     means = sum(
-        weight / 2 * BSpline.design_matrix((np.arange(n_bins) + (1 + node) / 2) / n_bins, knots, degree)
+        weight
+        / 2
+        * BSpline.design_matrix((np.arange(n_bins) + (1 + node) / 2) / n_bins, knots, degree)
         for node, weight in zip(nodes, weights, strict=True)
     )
     table = sparse.csr_array(means @ blend)

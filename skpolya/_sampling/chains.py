@@ -1,17 +1,20 @@
 """The loop round the adaptive prior's sweep: the chains of one depth, and what they yield."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._math.basis import Axis, Basis, expand, restrict, shifted_basis
 from skpolya._math.tree import node_levels
+from skpolya._sampling.diagnostics import diagnose
 from skpolya._sampling.shrinkage import Shrinkage, markov_shrinkage
 from skpolya._sampling.sweep import Design, allocate, join, update_tree
 from skpolya._types import Array
 
 _N_DISCARDED = 3
+_N_WATCHED = 16
 
 
 def coarsen(histograms: Array, n_bins: int) -> Array:
@@ -128,49 +131,58 @@ class Run(NamedTuple):
     ----------
     masses : (n_histograms, n_shifts, n_pieces) posterior means.
     held_out : like the histograms; a row's leave-one-out density over its fitted density.
-    traces : (n_histograms, n_shifts, n_draws, n_watched) draws of the density in a few bins.
+    mixing : (n_histograms, 2) the effective sample size and split R-hat of the density.
     """
 
     masses: Array
     held_out: Array
-    traces: Array
+    mixing: Array
 
 
-def run_chains(forest: Forest, n_draws: int, seed: np.random.SeedSequence) -> Run:
-    """Run ``n_draws`` kept sweeps, averaging conditional means rather than draws.
+def _mixing(traces: Array, n_histograms: int) -> Array:
+    """Diagnose draws (n_draws, n_trees × 16) of the density in a few bins of each tree.
 
-    If a row sits in piece z, then 1/f(x | other rows) = E[h_z/(b_z(x)·p_z)] for any probabilities
-    h. With h the mean responsibilities, and 1/p_z averaged given the counts, little noise is left.
+    Shifted trees have different posteriors, so each chain is split against itself. The figures are
+    medians over a histogram's bins, and effective sizes add up over its shifts.
+    """
+    figures = np.sort(np.reshape(diagnose(traces[None]), (2, n_histograms, -1)))
+    return figures[..., figures.shape[-1] // 2].T * [figures.shape[-1] // _N_WATCHED, 1]
+
+
+def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedSequence) -> Run:
+    """Run ``n_draws`` kept sweeps; to ``extend``, up to eight times that while they mix badly.
+
+    Conditional means are averaged, rather than draws. If a row sits in piece z, then
+    1/f(x | other rows) = E[h_z/(b_z(x)·p_z)] for any probabilities h. With h the mean
+    responsibilities, and 1/p_z averaged given the counts, little noise is left in that.
     """
     design = forest.design()
     n_histograms, n_shifts = len(forest.histograms), len(forest.shifts)
-    before = design.counts.cumsum()
-    n_watched = 16
-    marks = (
-        (np.arange(design.n_trees * n_watched) + 0.5) * before[-1] / (design.n_trees * n_watched)
-    )
-    watched = before.searchsorted(marks)
+    before, n_watched = design.counts.cumsum(), design.n_trees * _N_WATCHED
+    watched = before.searchsorted((np.arange(n_watched) + 0.5) * before[-1] / n_watched)
     index, value = design.index[:, watched], design.value[:, watched]
 
-    mean, inverse = np.zeros(len(design.leaf)), np.zeros(design.index.shape)
-    allocated = np.zeros(design.index.shape)
-    traces = np.empty((n_draws, *index.shape))
+    mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.index.shape))
+    traces: list[Array] = []
     sweeps = iterate(np.random.default_rng(seed), forest, design)
-    for trace, (allocation, masses) in zip(traces, sweeps, strict=False):
-        mean += masses[1]
-        allocated += allocation
-        inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.index)
-        masses[0].take(index, out=trace)
-    mean /= n_draws
+    for n_more in n_draws * np.array([1, 1, 2, 4] if extend else [1]):
+        for allocation, masses in islice(sweeps, n_more):
+            mean += masses[1]
+            allocated += allocation
+            inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.index)
+            traces.append(masses[0].take(index))
+        mixing = _mixing((traces * value).sum(axis=1), n_histograms)
+        if (mixing[:, 0] > 4 * n_shifts).all() and (mixing[:, 1] < 1.3).all():
+            break
+    mean /= len(traces)
     excess = (inverse * mean.take(design.index) - allocated).sum(axis=0)
-    ratios = 1 / (1 + excess / (n_draws * design.counts))
+    ratios = 1 / (1 + excess / (len(traces) * design.counts))
 
     held_out = np.ones(forest.histograms.shape)
     sizes = [n_shifts * np.count_nonzero(histogram) for histogram in forest.histograms]
     for k, part in enumerate(np.split(ratios, np.cumsum(sizes)[:-1])):
         held_out[k][forest.histograms[k] > 0] = part.reshape(n_shifts, -1).mean(axis=0)
-    traces = (traces * value).sum(axis=1).reshape(n_draws, n_histograms, n_shifts, n_watched)
-    return Run(mean.reshape(n_histograms, n_shifts, -1), held_out, np.moveaxis(traces, 0, 2))
+    return Run(mean.reshape(n_histograms, n_shifts, -1), held_out, mixing)
 
 
 def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:
