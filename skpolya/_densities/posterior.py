@@ -17,7 +17,6 @@ from skpolya._math.basis import restrict
 from skpolya._sampling.chains import Recipe, draw_trees
 from skpolya._types import Array
 
-P = dict(inflate=1.0)
 _NUDGE = 0.02
 
 
@@ -36,7 +35,7 @@ def _perturbed(base: Base, steps: Array, z: Array) -> Iterator[tuple[Array, Arra
     """
     cdf, pdf = base.evaluate(z)
     for step in steps:
-        new_cdf, new_pdf = base.moved(_NUDGE * P["inflate"] * step).evaluate(z)
+        new_cdf, new_pdf = base.moved(_NUDGE * step).evaluate(z)
         density = (pdf + (new_pdf - pdf) / _NUDGE).clip(0, 4 * np.maximum(pdf, new_pdf))
         yield (cdf + (new_cdf - cdf) / _NUDGE).clip(0, 1), density
 

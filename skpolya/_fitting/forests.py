@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpolya._fitting.settings import Settings
-from skpolya._math.basis import Axis, restrict, shifted_basis
-from skpolya._math.tree import sum_children
 from skpolya._sampling.chains import Forest, Run, coarsen, run_chains
-from skpolya._sampling.shrinkage import log_evidence, markov_shrinkage
 from skpolya._types import Array
 
+_SHALLOWEST = 3  # The first depth that allows cubic pieces.
 DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
 
 
@@ -32,23 +30,35 @@ class Fit(NamedTuple):
     diagnostics: Diagnostics
 
 
-def last_useful_depths(histograms: Array, shallowest: int, deepest: int) -> Array:
-    """Return, for each histogram, the depth past which a plain tree's exact evidence stalls."""
-    n_axes = histograms.ndim - 1
-    leaves = coarsen(histograms, 2**deepest)
-    boxes = [shifted_basis(Axis(deepest, 0, None, "periodic"), 0, 2**deepest)] * n_axes
-    unturned = [box._replace(leaf=np.arange(2**deepest)) for box in boxes]
-    order = restrict(unturned, (np.zeros(1, np.intp),) * n_axes).leaf.argsort()
-    left, right = sum_children(leaves.reshape(len(leaves), -1)[:, order])
-    prior = markov_shrinkage(float(leaves[0].sum()) + 1, n_axes)
-    depths = np.arange(shallowest, deepest + 1)
-    evidence = np.array(
-        [
-            log_evidence(prior, left[:, :size], right[:, :size])
-            for size in 2 ** (n_axes * depths) - 1
-        ]
-    )
-    return depths[(evidence - 0.5 * depths[:, None]).argmax(axis=0)]
+def _has_detail(counts: Array) -> bool:
+    """Whether fourth differences of ``counts`` (n[, n]) are too large for a smooth density.
+
+    Their z-scores are tested against wider normals, in all places or in a few.
+    """
+    squares = []
+    for lines in (counts, counts.T)[: counts.ndim]:
+        parts = [lines[k : len(lines) - 4 + k : 2] for k in range(5)]
+        outer, inner = parts[0] + parts[4], parts[1] + parts[3]
+        variance = outer + 16 * inner + 36 * parts[2]
+        full = variance > 50
+        squares.append((outer - 4 * inner + 6 * parts[2])[full] ** 2.0 / variance[full])
+    z2 = np.minimum(np.concatenate(squares), 1000)
+    for share, spread in ((1, 1.15), (1, 2), (0.1, 4), (0.01, 10), (1 / (len(z2) + 100), 30)):
+        ratios = np.exp(z2 / 2 * (1 - 1 / spread)) / np.sqrt(spread)
+        if np.log(1 - share + share * ratios).sum() > 2:
+            return True
+    return False
+
+
+def useful_depths(histogram: Array, deepest: int) -> range:
+    """Return up to four depths, ending one past the finest scale that shows detail."""
+    last, counts = min(_SHALLOWEST + 1, deepest), histogram[None]
+    for depth in range(deepest, last - 1, -1):
+        counts = coarsen(counts, 2**depth)
+        if depth >= _SHALLOWEST and _has_detail(counts[0]):
+            last = min(depth + 1, deepest)
+            break
+    return range(min(max(_SHALLOWEST, last - 3), last), last + 1)
 
 
 def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:
@@ -84,6 +94,8 @@ def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list
 
 def check_chains(mixing: Array, weights: Array, n_draws: int | None) -> Diagnostics:
     """Average the members' figures, (n_members, 2), by their weights, and judge the result."""
+    if not len(mixing):
+        return Diagnostics(np.inf, 1.0, None)
     ess, r_hat = np.average(mixing, axis=0, weights=weights)
     problem = None
     if ess < 6 or r_hat > 1.5 or (n_draws and n_draws < 8):

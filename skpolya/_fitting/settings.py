@@ -34,6 +34,8 @@ class Settings:
         return np.random.SeedSequence(self.entropy, spawn_key=self.path + key)
 
     def deepest(self, limit: int) -> int:
-        """Lower ``limit`` to the number of levels that have a concentration, if they are listed."""
+        """Return the deepest depth given; else ``limit``, or as many levels as have a concentration."""
+        if self.depths:
+            return self.depths[-1]
         listed = self.recipe.concentration
         return limit if listed is None or len(listed) == 1 else min(limit, len(listed))

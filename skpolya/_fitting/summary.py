@@ -33,25 +33,27 @@ class Summary(NamedTuple):
     def poles(self) -> Array:
         """Find the points at which rows pile up as a power of the distance: (2, n_poles).
 
-        An end, or the tightest spot between them, is a pole if holding four and then sixteen times
-        the rows round it takes significantly more than four and sixteen times the room.
+        An end, or the tightest spot between them, is a pole if at each of three scales the room
+        round it grows significantly faster than the number of rows in that room.
         """
         if self.total < 50 or len(self.knots) < 50:
             return np.zeros((2, 0))
-        spots = list(self.knots[[0, -1]])
+        spots = [(self.knots[0], 3.0), (self.knots[-1], 3.0)]
         levels = np.linspace(0, 1, 51)
         tightest = np.diff(self.quantile(levels)).argmin()
-        if 3 <= tightest < 47:
+        if 3 <= tightest < 47:  # Chance favours a spot that was searched for: ask more of it.
             closer = self.quantile(levels[tightest] + np.linspace(-0.02, 0.04, 31))
-            spots.append(closer[np.diff(closer).argmin()])
+            spots.append((closer[np.diff(closer).argmin()], 5.0))
         sizes = np.append(3, np.maximum(self.total * np.array([0.015, 0.06, 0.24]), 2))
-        margins = 4 * np.exp(np.maximum(0.3, 3 / np.sqrt(sizes[1:3])))
+        growth = sizes[1:] / sizes[:-1]
         poles, counts = [], np.gradient(self.below)
-        for at in spots:
+        for at, n_errors in spots:
             distances = np.abs(self.knots - at)
             order = distances.argsort()
             radii = np.interp(sizes, counts[order].cumsum(), distances[order])
-            if (radii[2:] > margins * radii[1:3]).all():
+            margins = np.append(0, n_errors / np.sqrt(sizes[1:3]))
+            needed = growth * np.maximum(growth**0.2, np.exp(margins))
+            if (radii[1:] >= needed * radii[:-1]).all():
                 poles.append([at, max(radii[0], 1e-100 * radii[-1], 4 * np.spacing(abs(at)))])
         return np.reshape(poles, (-1, 2)).T
 

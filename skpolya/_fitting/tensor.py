@@ -7,7 +7,7 @@ import numpy as np
 from skpolya._densities.plane import Plane, interpolate
 from skpolya._densities.posterior import PlanePosterior
 from skpolya._densities.table import Table
-from skpolya._fitting.forests import last_useful_depths, run_forests
+from skpolya._fitting.forests import run_forests, useful_depths
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
 from skpolya._sampling.chains import Recipe, bins_for
@@ -15,7 +15,6 @@ from skpolya._types import Array
 
 MAX_DEPTH = 9
 _SHALLOWEST = 3
-P = dict(plus=1)
 
 
 class Tensor(NamedTuple):
@@ -81,8 +80,8 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     deepest = int(
         np.clip(min(np.log2(n_rows) / 3 + 3, np.log2(n_levels) + 1), _SHALLOWEST, MAX_DEPTH)
     )
-    deepest = max(settings.depths[-1], 1) if settings.depths else settings.deepest(deepest)
-    n_bins = bins_for(deepest, 2)
+    deepest = max(settings.deepest(deepest), 1)
+    n_bins = bins_for(deepest, 2, n_rows)
     u = [base.cdf(x) for base, x in zip(bases, points.rows.T, strict=True)]
     first, second = (np.minimum(each * n_bins, n_bins - 1).astype(np.intp) for each in u)
     below = np.bincount(first * n_bins + second, points.counts, n_bins**2).cumsum()
@@ -90,9 +89,7 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     if settings.depths:
         depths = np.unique(np.maximum(settings.depths, 1))
     else:
-        shallowest = min(_SHALLOWEST, deepest)
-        last = min(last_useful_depths(histogram, shallowest, deepest)[0] + P["plus"], deepest)
-        depths = np.arange(shallowest, last + 1)
+        depths = np.array(useful_depths(histogram[0], deepest))
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
     runs = run_forests(forests, 16, settings)
 

@@ -57,20 +57,16 @@ class Column(NamedTuple):
 
 def _from_points(values: Array, counts: Array, inflation: float = 1.0) -> Summary:
     """Summarise sorted points, counting ``inflation`` rows as one."""
-    below = counts.cumsum(dtype=float)
-    total = below[-1] / inflation
-    if len(values) > 16 * _N_POINTS:  # Only a few knots will be kept: spare the arithmetic.
-        ends = np.arange(_N_POINTS)
-        keep = np.unique(
-            np.concatenate(
-                [
-                    ends,
-                    np.arange(0, len(values), len(values) // (8 * _N_POINTS)),
-                    len(values) - 1 - ends,
-                ]
-            )
-        )
-        values, counts, below = values[keep], counts[keep], below[keep]
+    total = counts.sum() / inflation
+    if len(values) > 16 * _N_POINTS:
+        # Few knots will be kept, so first keep the ends and every so many of the rest.
+        inner = np.arange(_N_POINTS, len(values) - _N_POINTS, len(values) // (8 * _N_POINTS))
+        keep = np.concatenate([np.arange(_N_POINTS), inner, np.arange(-_N_POINTS, 0) + len(values)])
+        runs = np.add.reduceat(counts, keep)
+        values, counts = values[keep], counts[keep]
+        below = runs.cumsum() - runs + counts
+    else:
+        below = counts.cumsum()
     summary = Summary(values, (below - counts / 2) / inflation, total)
     return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_POINTS)))
 

@@ -25,9 +25,9 @@ def coarsen(histograms: Array, n_bins: int) -> Array:
     return histograms
 
 
-def bins_for(depth: int, n_axes: int) -> int:
-    """Return the bins an axis on which a depth is fitted: four a leaf, or two if that is many."""
-    return int(2**depth * (4 if n_axes * depth < 14 else 2))
+def bins_for(depth: int, n_axes: int, n_rows: float) -> int:
+    """Return the bins an axis on which a depth is fitted: four a leaf, or two on a large map."""
+    return int(2**depth * (2 if n_axes == 2 and depth > 4 and n_rows > 50_000 else 4))
 
 
 class Forest(NamedTuple):
@@ -88,9 +88,11 @@ class Recipe(NamedTuple):
 
     def forest(self, depth: int, histograms: Array, periodic: tuple[bool, ...]) -> Forest:
         """Return the forest of this depth over ``histograms``, whose bins may be finer than it needs."""
-        histograms = coarsen(histograms, bins_for(depth, len(periodic)))
-        n_rows = float(histograms[0].sum()) + 1
-        degree = 2 + self.spline if self.degree is None else self.degree
+        n_rows = max(float(histograms[0].sum()), 1.0)
+        n_bins = min(bins_for(depth, len(periodic), n_rows), histograms.shape[1])
+        histograms = coarsen(histograms, n_bins)
+        usual = 3 if self.spline and len(periodic) == 1 else 2
+        degree = usual if self.degree is None else self.degree
         degree = min(degree, 2 ** (depth - 1) - 1)
         edge = "spline" if self.spline else "cut"
         axes = tuple(

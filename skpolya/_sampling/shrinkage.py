@@ -71,43 +71,33 @@ def _log_bayes_factors(prior: Shrinkage, left: Array, right: Array) -> Array:
     return children[0] + children[1] - rising(1, left + right)
 
 
-def filter_up(prior: Shrinkage, left: Array, right: Array) -> tuple[Array, Array]:
+def _filter_up(prior: Shrinkage, left: Array, right: Array) -> Array:
     """Sum out the states, given the counts (n_trees, n_nodes) under each node's children.
 
-    Returns the likelihood of each node's subtree in each of its states, divided by a constant of
-    the node, (n_trees, n_nodes, n_states), and the logarithms of those constants.
+    Returns the likelihood of each node's subtree in each of its states, up to a constant of the
+    node: (n_trees, n_nodes, n_states).
     """
     beliefs = _log_bayes_factors(prior, left, right)
-    peaks = beliefs[..., 0].copy()
-    for state in range(1, beliefs.shape[-1]):
-        np.maximum(peaks, beliefs[..., state], out=peaks)
-    beliefs -= peaks[..., None]
+    large = left + right > 200  # Elsewhere the factors are under 2^200, and need no rescaling.
+    beliefs[large] -= beliefs[large].max(axis=-1, keepdims=True)
     np.exp(beliefs, out=beliefs)
-    ones = np.ones((beliefs.shape[-1], 1))
-    sums = np.ones((*peaks.shape, 1))
     width = (beliefs.shape[1] + 1) // 2
+    ones = np.ones((beliefs.shape[-1],) * 2)
     while width > 1:
-        level = slice(width // 2 - 1, width - 1)
         messages = beliefs[:, width - 1 : 2 * width - 1] @ prior.transition.T
-        parents = beliefs[:, level]
+        parents = beliefs[:, width // 2 - 1 : width - 1]
         parents *= messages[:, ::2]
         parents *= messages[:, 1::2]
-        parents /= np.matmul(parents, ones, out=sums[:, level])
+        parents /= parents @ ones
         width //= 2
-    return beliefs, peaks + np.log(sums[..., 0])
-
-
-def log_evidence(prior: Shrinkage, left: Array, right: Array) -> Array:
-    """Return each tree's exact log Bayes factor against the flat density: (n_trees,)."""
-    beliefs, constants = filter_up(prior, left, right)
-    return np.log(beliefs[:, 0] @ prior.root) + constants.sum(axis=1)
+    return beliefs
 
 
 def draw_concentrations(
     rng: np.random.Generator, prior: Shrinkage, left: Array, right: Array
 ) -> Array:
     """Draw every node's a from its exact conditional law: (n_trees, n_nodes)."""
-    race, _ = filter_up(prior, left, right)
+    race = _filter_up(prior, left, right)
     race /= rng.standard_exponential(race.shape)  # The largest weight/Exp(1) is a draw.
     levels = [(race[:, :1] * prior.root).argmax(axis=-1)]
     while (width := 2 * levels[-1].shape[1]) < race.shape[1]:
