@@ -45,8 +45,8 @@ def _starting_base(name: str, summary: Summary, flat: Base) -> Base:
     shapes = [start for start, _, _ in FAMILIES[name].shapes]
     if name == "uniform":
         return flat
-    if name == "pareto":
-        location, scale = -near, near / np.log(2)
+    if name in ("pareto", "truncated"):
+        location, scale = -near, near / 0.7  # Both have their median near 0.7.
     elif name == "beta":
         mean = np.clip(near / (2 * half), 0.1, 0.9)
         size = np.clip(mean * (1 - mean) * (2 * half) ** 2 - 1, 2, 30)

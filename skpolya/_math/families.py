@@ -81,6 +81,13 @@ def pareto(y: Array, tail: float) -> Pair:
     return -np.expm1(-stretch / tail), (y > 0) * np.exp(-stretch / tail - stretch)
 
 
+def truncated(y: Array, mode: float) -> Pair:
+    """A unit normal about ``mode``, cut off below y = 0."""
+    above, pdf = normal(mode - np.maximum(y, 0))
+    total = special.ndtr(mode)
+    return 1 - above / total, (y > 0) * pdf / total
+
+
 def uniform(y: Array) -> Pair:
     return (y / 2 + 0.5).clip(0, 1), 0.5 * (np.abs(y) < 1)
 
@@ -101,5 +108,6 @@ FAMILIES = {
     "gamma": Family(gamma, ((0.3, 0.02, 5.0),)),
     "beta": Family(beta, ((1.0, -2.0, 4.0), (1.0, -2.0, 4.0))),
     "pareto": Family(pareto, ((0.2, -0.9, 10.0),)),
+    "truncated": Family(truncated, ((0.0, -6.0, 3.0),)),
     "uniform": Family(uniform),
 }

@@ -1,0 +1,109 @@
+"""The adaptive prior's Gibbs sampler, against enumeration and importance sampling."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import signal, stats
+from scipy.special import betaln
+
+from skpolya._math.basis import expand
+from skpolya._sampling.chains import Recipe, run_chains
+from skpolya._sampling.diagnostics import diagnose
+from skpolya._sampling.shrinkage import draw_concentrations, markov_shrinkage
+
+
+@pytest.mark.parametrize("counts", [[9, 0, 3, 4], [3000, 2800, 1500, 1530]])
+def test_concentrations_follow_their_exact_law(rng, counts):
+    prior = markov_shrinkage(sum(counts))
+    left, right = np.array([[sum(counts[:2]), *counts[::2]], [sum(counts[2:]), *counts[1::2]]])
+    a = np.minimum(prior.concentrations, 1e9)[:, None]
+    logs = betaln(a + left, a + right) - betaln(a, a)
+    likelihood = np.exp(logs - logs.max(axis=0))
+    exact = np.zeros((len(a),) * 3)
+    for i, j, k in product(range(len(a)), repeat=3):
+        chance = prior.root[i] * prior.transition[i, j] * prior.transition[i, k]
+        exact[i, j, k] = chance * likelihood[i, 0] * likelihood[j, 1] * likelihood[k, 2]
+    draws = draw_concentrations(
+        rng, prior, *(np.tile(side, (100_000, 1)) for side in (left, right))
+    )
+    seen = np.zeros(exact.shape)
+    np.add.at(seen, tuple(prior.concentrations.searchsorted(draws).T), 1e-5)
+    assert np.abs(seen - exact / exact.sum()).max() < 0.005
+
+
+def prior_densities(forest, rng, size):
+    """Draw from the prior of a forest's first tree, node by node."""
+    n_bins, prior = forest.histograms.shape[1], forest.prior
+
+    def leaves(level, chances):
+        if level == forest.axes[0].depth:
+            return np.ones((size, 1))
+        if isinstance(prior, np.ndarray):
+            a = np.full(size, prior[level])
+        else:
+            states = (rng.random((size, 1)) > chances.cumsum(axis=-1)[..., :-1]).sum(axis=1)
+            a, chances = prior.concentrations[states], prior.transition[states]
+        share = rng.beta(a, a)[:, None]
+        return np.hstack(
+            [share * leaves(level + 1, chances), (1 - share) * leaves(level + 1, chances)]
+        )
+
+    (basis,) = forest.bases(forest.shifts[0], n_bins)
+    masses = leaves(0, getattr(prior, "root", None))[:, basis.leaf]
+    for leaf in np.flatnonzero(np.bincount(basis.leaf) > 1):
+        pieces = basis.leaf == leaf
+        masses[:, pieces] *= rng.dirichlet(2 * basis.share[pieces], size)
+    return (expand([basis], masses) + forest.floor) / (1 + forest.floor)
+
+
+BINS = np.array([0, 0, 1, 2, 2, 3, 5, 6, 14, 15, 15, 29])
+
+
+def compare(sampled, literal, periodic, rng):
+    """Return the L1 error of the chain's mean and its worst leave-one-out log error."""
+    histogram = np.bincount(BINS, minlength=32)[None]
+    forest, other = (
+        r.forest(3, histogram, (periodic,))._replace(shifts=(1,)) for r in (sampled, literal)
+    )
+    densities = prior_densities(other, rng, 150_000)
+    weights = densities[:, BINS].prod(axis=1)
+    mean = weights @ densities / weights.sum()
+    held_out = [
+        weights.sum() / np.delete(densities[:, BINS], i, 1).prod(axis=1).sum() for i in range(12)
+    ]
+    run = run_chains(forest, 4000, False, np.random.SeedSequence(0))
+    ours = forest.mean_density(run.masses[0], 32)
+    return np.abs(ours - mean).mean(), np.abs(
+        np.log((ours * run.held_out[0])[BINS] / held_out)
+    ).max()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "periodic"),
+    [
+        (Recipe(), False),
+        (Recipe(n_trees=2, concentration=np.array([1.0, 2, 3])), False),
+        (Recipe(), True),
+        (Recipe(spline=True, floor=0.3), False),
+    ],
+    ids=["CPA", "DPA", "periodic", "SPT"],
+)
+def test_chains_match_importance_sampling(rng, recipe, periodic):
+    l1, held_out = compare(recipe, recipe, periodic, rng)
+    assert l1 < 0.025
+    assert held_out < 0.1
+
+
+def test_a_wrong_prior_is_noticed(rng):
+    assert compare(Recipe(), Recipe(concentration=np.ones(1)), False, rng)[0] > 0.05
+
+
+@pytest.mark.parametrize("rho", [0, 0.8])
+def test_diagnostics_of_an_autoregression(rng, rho):
+    draws = signal.lfilter([1], [1, -rho], rng.normal(size=(4, 5000, 10)), axis=1)
+    ess, r_hat = diagnose(draws)
+    assert stats.gmean(ess) == pytest.approx(20_000 * (1 - rho) / (1 + rho), rel=0.1)
+    assert r_hat.max() < 1.01
+    draws[0] += 2 * draws.std()
+    assert diagnose(draws)[1].min() > 1.2
