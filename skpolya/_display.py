@@ -159,7 +159,7 @@ class DensityDisplay:
             ends if wraps and not on_sphere else _span(x, ends)
             for x, ends, wraps in zip(shown.T, bounds, model.domain.periodic, strict=True)
         ]
-        self.grid = tuple(np.linspace(*span, size) for span in spans)
+        self.grid = tuple(np.linspace(low, high, size) for low, high in spans)
         points = np.stack(np.meshgrid(*self.grid, indexing="ij"), axis=-1)
         self.density = np.exp(model.logpdf(points.reshape(-1, n_columns))).reshape(
             points.shape[:-1]
@@ -221,9 +221,7 @@ class DensityDisplay:
             edges = _bin_edges(rows[:, 0], x[0], x[-1])
             heights = np.histogram(rows, edges)[0] / len(rows) / np.diff(edges)
             self.data_ = ax.stairs(heights, edges, fill=True, color="0.87", zorder=0)
-        ax.set(
-            xlabel=(self.names or [None])[0], ylabel="density", xlim=(x[0], x[-1]), ylim=(0, None)
-        )
+        ax.set(xlabel=(self.names or [""])[0], ylabel="density", xlim=(x[0], x[-1]), ylim=(0, None))
 
     def _plot_contours(self, rows: Array | None, style: dict[str, Any]) -> None:
         ax, (x, y) = self.ax_, self.grid

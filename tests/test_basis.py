@@ -58,7 +58,7 @@ def test_the_tensor_product_splits_the_axes_in_turn(rng):
     pieces = [expand([basis], np.eye(len(basis.leaf))) for basis in (first, second)]
     literal = np.einsum("jk,ju,kv->uv", masses.reshape(len(first.leaf), -1), *pieces)
     np.testing.assert_allclose(expand([first, second], masses), literal)
-    np.testing.assert_allclose((masses[product.index] * product.value).sum(axis=1), literal.ravel())
+    np.testing.assert_allclose((masses[product.piece] * product.value).sum(axis=1), literal.ravel())
     paths = [
         "".join(a + b for a, b in zip(f"{i:03b}", f"{j:03b}", strict=True))
         for i in first.leaf

@@ -57,7 +57,9 @@ def test_cylinder_and_torus(Estimator, rng, both):
     np.testing.assert_allclose(
         estimator.pdf(mesh([-1e-9], y)), estimator.pdf(mesh([1e-9], y)), rtol=1e-5
     )
-    np.testing.assert_allclose(estimator.pdf(X + [TURN, both * TURN]), estimator.pdf(X), rtol=1e-8)
+    np.testing.assert_allclose(
+        estimator.pdf(X + TURN * np.array([1, both])), estimator.pdf(X), rtol=1e-8
+    )
     grid = mesh(middles(0, TURN, 300), middles(-np.pi, np.pi, 300))
     assert estimator.pdf(grid).mean() * TURN**2 == pytest.approx(1, abs=3e-3)
     assert estimator.conditional([[np.pi / 2 - TURN]], 1).mean()[0] == pytest.approx(1, abs=0.12)

@@ -45,7 +45,7 @@ def credible_band(
 
 
 def _floored(limits: Array, peak: float) -> Array:
-    """Keep the band from closing where nearly all draws vanish, or that point would set its width."""
+    """Keep the band open where nearly all draws vanish, or that point would set its width."""
     lower, middle, upper = limits
     least = 0.25 * np.median(upper - lower) + 1e-9 * np.sqrt(peak) + 1e-300
     return np.array([np.minimum(lower, middle - least), middle, np.maximum(upper, middle + least)])

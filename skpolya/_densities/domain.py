@@ -39,7 +39,7 @@ class Domain:
         return X if self.centre is None else sphere.unproject(X, self.centre)
 
     def outside(self, X: Array) -> Array:
-        """Return the positions of the rows, in the box's coordinates, that lie beyond its bounds."""
+        """Return the positions of the rows, in the box's coordinates, that lie outside it."""
         if np.isinf(self.bounds).all():
             return np.zeros(0, np.intp)
         return np.flatnonzero(((self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)).any(axis=1))

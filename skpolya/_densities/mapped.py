@@ -177,16 +177,10 @@ class Mapped:
     def logpdf(self, X: Array) -> Array:
         def evaluate(X: Array) -> Array:
             z, log_slopes = forward(self.maps, X)
-            size = max(512, 2**17 // max(len(each.weights) for each in self.mixtures))
-            logs = [
-                map_chunks(lambda rows, m=mixture: m.logpdf(rows.T), stretched.T, size)
-                + more.sum(axis=0)  # type: ignore[misc]
-                for mixture in self.mixtures
-                for stretched, more in [_stretched(self.maps, z, mixture.freedom)]
-            ]
+            logs = [log_density(self.maps, mixture, z) for mixture in self.mixtures]
             return log_sum(np.array(logs)) + log_slopes.sum(axis=0)
 
-        return map_chunks(evaluate, X, max(2**10, 2**20 // X.shape[1]))
+        return map_chunks(evaluate, X, max(2**11, 2**18 // X.shape[1]))
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Draw (n_samples, d) rows, grouped by component."""

@@ -122,7 +122,7 @@ class PlanePosterior:
     recipe: Recipe
 
     def draw_ratios(self, X: Array, n_draws: int, rng: np.random.Generator) -> Array:
-        """Draw forests, and return each over its depth's mean at the rows of ``X``: (n_draws, n)."""
+        """Return draws of the forests over their means, at the rows of ``X``: (n_draws, n)."""
         histogram = np.zeros((1, self.n_bins, self.n_bins), np.int64)
         histogram.flat[self.cells] = self.counts
         u = np.array([base.cdf(x) for base, x in zip(self.bases, X.T, strict=True)])
@@ -136,9 +136,9 @@ class PlanePosterior:
             rows = np.flatnonzero(depths == depth)
             mean, n_trees = np.zeros(len(X)), max(len(rows), 16)
             for k, (shift, masses) in zip(range(n_trees), draw_trees(forest, rng), strict=False):
-                index, value, *_ = bases[shift]
+                piece, value, *_ = bases[shift]
                 draw, expected = (
-                    np.einsum("cnw,nw->cn", masses.take(index, axis=1), value) + forest.floor
+                    np.einsum("cnw,nw->cn", masses.take(piece, axis=1), value) + forest.floor
                 )
                 ratios[rows[k % len(rows)]] = draw
                 mean += expected / n_trees

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
+from skpolya._densities.locate import map_chunks
 from skpolya._types import Array
 
 _BLOCK = 2**16  # Numbers in a temporary that should stay in cache.
@@ -67,7 +68,8 @@ class StudentMixture:
         return self.log_heights()[:, None] + log_student(squares, self.freedom, self.means.shape[1])
 
     def logpdf(self, z: Array) -> Array:
-        return log_sum(self.log_joint(self.squares(z)))
+        size = max(512, 2 * _BLOCK // len(self.weights))
+        return map_chunks(lambda rows: log_sum(self.log_joint(self.squares(rows.T))), z.T, size)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         """Draw (d, n_samples) points, grouped by component."""

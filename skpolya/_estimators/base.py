@@ -72,7 +72,7 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         self.depths_, self.depth_weights_ = fit.depths, fit.depth_weights
         self.ess_, self.r_hat_ = fit.diagnostics.ess, fit.diagnostics.r_hat
         if evidence is None:
-            vars(self).pop("log_marginal_likelihood_", None)
+            self.__dict__.pop("log_marginal_likelihood_", None)
         else:
             self.log_marginal_likelihood_ = evidence
         return self
@@ -270,7 +270,8 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         others = check_array(X, estimator=self, input_name="X")
         if others.shape[1] != n_others:
             raise ValueError(
-                f"X must hold the {n_others} column(s) other than {column!r}, but has {others.shape[1]}."
+                f"X must hold the {n_others} column(s) other than {column!r}, "
+                f"but has {others.shape[1]}."
             )
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
             expected = list(np.delete(self.feature_names_in_, position))

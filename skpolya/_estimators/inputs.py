@@ -63,5 +63,6 @@ def check_rows(X: Array, weights: Weights, domain: Domain, names: Any) -> None:
         name = column if names is None else f"{column} ({names[column]!r})"
         low, high = domain.bounds[column]
         raise ValueError(
-            f"X has the value {extremes[column, side]} in column {name}, outside its bounds ({low}, {high})."
+            f"X has the value {extremes[column, side]} in column {name}, "
+            f"outside its bounds ({low}, {high})."
         )

@@ -71,7 +71,7 @@ def read_settings(params: dict[str, Any], n_columns: int) -> Settings:
         concentration=_read_concentration(params["concentration"], depths),
     )
     n_jobs = params["n_jobs"]
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+    if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
         raise refuse("n_jobs", n_jobs, "None or an int other than 0")
     verbose = params["verbose"]
     return Settings(
@@ -80,7 +80,8 @@ def read_settings(params: dict[str, Any], n_columns: int) -> Settings:
         n_draws=None if is_auto(n_draws) else check_int("n_draws", n_draws, 4, MAX_DRAWS, _AUTO),
         entropy=int(generator(params["random_state"]).integers(2**63)),
         workers=Workers(
-            n_jobs, verbose if isinstance(verbose, bool) else check_int("verbose", verbose, 0)
+            params["n_jobs"],
+            verbose if isinstance(verbose, bool) else check_int("verbose", verbose, 0),
         ),
     )
 
@@ -114,12 +115,13 @@ def is_spherical(params: dict[str, Any], n_columns: int) -> bool:
         return False
     if metric != "haversine" or options:
         raise ValueError(
-            f"metric={metric!r} with metric_params={options!r} is not supported: the metric must be "
-            'Euclidean or "haversine". The fit adapts to the scales of the columns without one.'
+            f"metric={metric!r} with metric_params={options!r} is not supported: the metric "
+            'must be Euclidean or "haversine". The fit adapts to the scale of each column.'
         )
     if n_columns != 2:
         raise ValueError(
-            f'metric="haversine" needs two columns, latitude and longitude in radians; X has {n_columns}.'
+            f'metric="haversine" needs two columns, latitude and longitude in radians; '
+            f"X has {n_columns}."
         )
     if params["bounds"] is not None or any(as_list(params["periodic"])):
         raise ValueError(
@@ -183,7 +185,7 @@ def check_width(params: dict[str, Any], shape: tuple[int, ...]) -> None:
     """Refuse more columns than the prior takes."""
     if shape[1] > MAX_COLUMNS:
         raise ValueError(
-            f"X has {shape[1]:,} columns and {shape[0]:,} rows; the limit is {MAX_COLUMNS:,} columns. "
+            f"X has shape {shape}; the limit is {MAX_COLUMNS:,} columns. "
             "If it is transposed, pass X.T; otherwise reduce it first, for example by PCA."
         )
     if check_choice("prior", params["prior"], ("adaptive", "paper")) == "paper" and shape[1] > 1:

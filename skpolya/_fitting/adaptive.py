@@ -28,7 +28,7 @@ def sphere_domain(X: Array, weights: Weights) -> Domain:
 def fit_adaptive(
     X: Array, weights: Weights, domain: Domain, kernel: Kernel | None, settings: Settings
 ) -> Fit:
-    """Fit rows (n, d) that lie in ``domain``, after spreading them by ``kernel`` if there is one."""
+    """Fit rows (n, d) that lie in ``domain``, spread by ``kernel`` if there is one."""
     settings = replace(settings, quick=kernel is not None)
     bounds, periodic = domain.bounds, domain.periodic
     if X.shape[1] == 1:

@@ -34,7 +34,7 @@ class Settings:
         return np.random.SeedSequence(self.entropy, spawn_key=self.path + key)
 
     def deepest(self, limit: int) -> int:
-        """Return the deepest depth given; else ``limit``, or as many levels as have a concentration."""
+        """Return the deepest depth given; else ``limit``, within the listed concentrations."""
         if self.depths:
             return self.depths[-1]
         listed = self.recipe.concentration

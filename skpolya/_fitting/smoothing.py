@@ -94,7 +94,7 @@ def _irrationals(n_axes: int) -> Array:
 
 
 def resample(rows: Tally, n_points: int) -> Array:
-    """Return ``n_points`` equally weighted rows, in order, each about as often as its count asks."""
+    """Return ``n_points`` rows, in order, each about as often as its count asks."""
     below = rows.counts.cumsum()
     return rows.values[
         below[:-1].searchsorted((np.arange(n_points) + _irrationals(1)) * below[-1] / n_points)

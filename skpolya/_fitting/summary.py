@@ -75,9 +75,9 @@ class Summary(NamedTuple):
         extremes = 2 ** np.arange(np.log2(ranks[1] + 1))
         ranks = np.concatenate([ranks, extremes, self.total - extremes])
         centre, scale = self.frame()
-        reach = np.arcsinh((self.quantile([0.001, 0.999]) - centre) / scale)
+        low, high = np.arcsinh((self.quantile([0.001, 0.999]) - centre) / scale)
         beside = self.knots.searchsorted(
-            centre + scale * np.sinh(np.linspace(*reach, size // 6)[1:-1])
+            centre + scale * np.sinh(np.linspace(low, high, size // 6)[1:-1])
         )
         ends = [0, len(self.knots)]
         keep = np.concatenate([self.below.searchsorted(ranks), beside - 1, beside, ends])

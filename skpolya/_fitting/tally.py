@@ -57,7 +57,7 @@ def as_counts(weights: Array | None, n_rows: int) -> Weights:
 
 
 class Tally(NamedTuple):
-    """Sorted distinct ``values`` (or rows), their ``counts``, and the number of rows behind them."""
+    """Sorted distinct ``values`` (or rows), their ``counts``, and how many rows gave them."""
 
     values: Array
     counts: Array

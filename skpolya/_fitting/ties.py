@@ -104,8 +104,8 @@ def _grid_inflation(values: Array, counts: Array) -> float:
     if len(values) < 8:
         return 1.0
     gaps = np.diff(values)
-    steps = np.minimum(gaps / minimum_filter1d(gaps, 7) + 0.3, 5).astype(np.intp)
-    places = np.append(0, steps.cumsum())
+    steps = np.minimum(gaps / minimum_filter1d(gaps, 7) + 0.3, 5) // 1
+    places = np.append(0, steps).cumsum().astype(np.intp)
     filled = np.zeros(places[-1] + 1)
     filled[places] = counts
     kernel = np.array([1, -4, 6, -4, 1])

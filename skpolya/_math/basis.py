@@ -32,11 +32,11 @@ class Basis(NamedTuple):
 
     Attributes
     ----------
-    index, value : (n_bins, width) the pieces that meet each bin, and their mean density in it.
+    piece, value : (n_bins, width) the pieces that meet each bin, and their mean density in it.
     leaf, share : (n_pieces,) each piece's leaf, and the share of it that a flat density gives.
     """
 
-    index: Array
+    piece: Array
     value: Array
     leaf: Array
     share: Array
@@ -46,14 +46,14 @@ def _aggregated(axis: Axis, offset: float, n_bins: int) -> Basis:
     """The aggregated leaves of a tree whose partition is shifted by ``offset`` of a leaf."""
     n_leaves, degree = 2**axis.depth, axis.degree
     edges = np.arange(n_bins + 1) * n_leaves / n_bins + offset
-    index = edges[:-1, None].astype(np.intp) + np.arange(degree + 1)
-    ends = np.stack([edges[:-1], edges[1:]])[..., None] - (index - degree)
+    piece = edges[:-1, None].astype(np.intp) + np.arange(degree + 1)
+    ends = np.stack([edges[:-1], edges[1:]])[..., None] - (piece - degree)
     mass = np.diff(aggregated_leaf_integral(ends, degree, axis.n_trees), axis=0)[0].clip(0)
     n_pieces = n_leaves if axis.edge == "periodic" else n_leaves + degree + 1
-    index %= n_pieces
-    share = np.bincount(index.ravel(), mass.ravel(), n_pieces)
-    value = n_bins * mass / np.maximum(share, 1e-300)[index]
-    return Basis(index, value, np.arange(n_pieces) % n_leaves, share.round(14))
+    piece %= n_pieces
+    share = np.bincount(piece.ravel(), mass.ravel(), n_pieces)
+    value = n_bins * mass / np.maximum(share, 1e-300)[piece]
+    return Basis(piece, value, np.arange(n_pieces) % n_leaves, share.round(14))
 
 
 def _extrapolated(axis: Axis, n_bins: int) -> Basis:
@@ -80,9 +80,9 @@ def _extrapolated(axis: Axis, n_bins: int) -> Basis:
     table = sparse.csr_array(means @ blend)
     lengths = np.diff(table.indptr)
     used = np.arange(lengths.max()) < lengths[:, None]
-    index, value = np.zeros(used.shape, np.intp), np.zeros(used.shape)
-    index[used], value[used] = table.indices, table.data
-    return Basis(index, value, np.arange(n_leaves), np.ones(n_leaves))
+    piece, value = np.zeros(used.shape, np.intp), np.zeros(used.shape)
+    piece[used], value[used] = table.indices, table.data
+    return Basis(piece, value, np.arange(n_leaves), np.ones(n_leaves))
 
 
 @lru_cache(maxsize=256)
@@ -113,12 +113,12 @@ def restrict(bases: list[Basis], bins: tuple[Array, ...]) -> Basis:
     The product's tree splits the two axes in turn.
     """
     first = bases[0]
-    index, value = first.index[bins[0]], first.value[bins[0]]
+    piece, value = first.piece[bins[0]], first.value[bins[0]]
     if len(bases) == 1:
-        return Basis(index, value, first.leaf, first.share)
-    second, n_rows, depth = bases[1], len(index), int(first.leaf.max()).bit_length()
+        return Basis(piece, value, first.leaf, first.share)
+    second, n_rows, depth = bases[1], len(piece), int(first.leaf.max()).bit_length()
     return Basis(
-        (index[:, :, None] * len(second.leaf) + second.index[bins[1], None]).reshape(n_rows, -1),
+        (piece[:, :, None] * len(second.leaf) + second.piece[bins[1], None]).reshape(n_rows, -1),
         (value[:, :, None] * second.value[bins[1], None]).reshape(n_rows, -1),
         np.add.outer(2 * _interleave(first.leaf, depth), _interleave(second.leaf, depth)).ravel(),
         np.outer(first.share, second.share).ravel(),
@@ -129,7 +129,7 @@ def expand(bases: list[Basis], masses: Array) -> Array:
     """Turn piece masses (..., n_pieces) into the density on each bin: (..., n_bins[, n_bins])."""
     grid = masses.reshape(*masses.shape[:-1], *(len(basis.leaf) for basis in bases))
     for basis in reversed(bases):
-        columns = zip(basis.index.T, basis.value.T, strict=True)
-        total = sum(grid.take(index, axis=-1) * value for index, value in columns)
+        columns = zip(basis.piece.T, basis.value.T, strict=True)
+        total = sum(grid.take(piece, axis=-1) * value for piece, value in columns)
         grid = np.moveaxis(np.asarray(total), -1, -len(bases))
     return grid

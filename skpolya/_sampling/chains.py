@@ -87,7 +87,7 @@ class Recipe(NamedTuple):
     concentration: Array | None = None
 
     def forest(self, depth: int, histograms: Array, periodic: tuple[bool, ...]) -> Forest:
-        """Return the forest of this depth over ``histograms``, whose bins may be finer than it needs."""
+        """Return the forest of this depth over ``histograms``, which may be too fine for it."""
         n_rows = max(float(histograms[0].sum()), 1.0)
         n_bins = min(bins_for(depth, len(periodic), n_rows), histograms.shape[1])
         histograms = coarsen(histograms, n_bins)
@@ -162,22 +162,22 @@ def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedS
     n_histograms, n_shifts = len(forest.histograms), len(forest.shifts)
     before, n_watched = design.counts.cumsum(), design.n_trees * _N_WATCHED
     watched = before.searchsorted((np.arange(n_watched) + 0.5) * before[-1] / n_watched)
-    index, value = design.index[:, watched], design.value[:, watched]
+    piece, value = design.piece[:, watched], design.value[:, watched]
 
-    mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.index.shape))
+    mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.piece.shape))
     traces: list[Array] = []
     sweeps = iterate(np.random.default_rng(seed), forest, design)
     for n_more in n_draws * np.array([1, 1, 2, 4] if extend else [1]):
         for allocation, masses in islice(sweeps, n_more):
             mean += masses[1]
             allocated += allocation
-            inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.index)
-            traces.append(masses[0].take(index))
-        mixing = _mixing((traces * value).sum(axis=1), n_histograms)
+            inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.piece)
+            traces.append(masses[0].take(piece))
+        mixing = _mixing((np.array(traces) * value).sum(axis=1), n_histograms)
         if (mixing[:, 0] > 4 * n_shifts).all() and (mixing[:, 1] < 1.3).all():
             break
     mean /= len(traces)
-    excess = (inverse * mean.take(design.index) - allocated).sum(axis=0)
+    excess = (inverse * mean.take(design.piece) - allocated).sum(axis=0)
     ratios = 1 / (1 + excess / (len(traces) * design.counts))
 
     held_out = np.ones(forest.histograms.shape)

@@ -21,7 +21,7 @@ class Design(NamedTuple):
 
     Attributes
     ----------
-    index, value : (width, n_bins) as in `Basis`.
+    piece, value : (width, n_bins) as in `Basis`.
     counts : (n_bins,) whole numbers.
     leaf, share : (n_pieces,) as in `Basis`.
     seam : (n_seam,) the pieces that share their leaf.
@@ -29,7 +29,7 @@ class Design(NamedTuple):
     floor : τ. The density is proportional to the spline plus τ.
     """
 
-    index: Array
+    piece: Array
     value: Array
     counts: Array
     leaf: Array
@@ -45,7 +45,7 @@ def join(bases: list[Basis], counts: list[Array], floor: float) -> Design:
     n_pieces, n_leaves = len(bases[0].leaf), int(bases[0].leaf.max()) + 1
     leaf = np.concatenate([b.leaf + k * n_leaves for k, b in enumerate(bases)])
     return Design(
-        np.concatenate([b.index + k * n_pieces for k, b in enumerate(bases)]).T.copy(),
+        np.concatenate([b.piece + k * n_pieces for k, b in enumerate(bases)]).T.copy(),
         np.concatenate([basis.value for basis in bases]).T.copy(),
         np.concatenate(counts),
         leaf,
@@ -59,7 +59,7 @@ def join(bases: list[Basis], counts: list[Array], floor: float) -> Design:
 
 def allocate(rng: np.random.Generator | None, design: Design, masses: Array) -> Array:
     """Share each bin's count among its pieces: (width, n_bins). No ``rng``: in expectation."""
-    odds = masses.take(design.index)
+    odds = masses.take(design.piece)
     odds *= design.value
     odds /= odds.sum(axis=0) + (design.floor + 1e-300)
     if rng is None:
@@ -78,7 +78,7 @@ def update_tree(
     of its own rows were removed.
     """
     n_leaves = design.n_trees * design.n_leaves
-    in_piece = np.bincount(design.index.ravel(), allocation.ravel(), len(design.leaf))
+    in_piece = np.bincount(design.piece.ravel(), allocation.ravel(), len(design.leaf))
     in_leaf = np.bincount(design.leaf, in_piece, n_leaves)
     left, right = sum_children(in_leaf.reshape(design.n_trees, -1))
     if isinstance(prior, Shrinkage):

@@ -1,0 +1,23 @@
+"""Pickle one model of each kind for this release, for later releases to be tested against."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+from skpolya import PolyaForestDensity, SplinePolyaTreeDensity, __version__
+
+rng = np.random.default_rng(0)
+x = rng.beta(2, 4, (60, 1))
+pair = np.hstack([x, x**2 + 0.02 * rng.normal(size=(60, 1))])
+fits = [
+    (PolyaForestDensity(), np.maximum(x, 0.2)),
+    (SplinePolyaTreeDensity(depth=3, periodic=True, bounds=(0, 1)), x),
+    (PolyaForestDensity(prior="paper", depth=[1, 2], degree=1, n_trees=3), x),
+    (SplinePolyaTreeDensity(prior="paper", depth=2, degree=0), x),
+    (PolyaForestDensity(metric="haversine"), pair),
+    (PolyaForestDensity(bounds=[(0, 1), None, None]), np.hstack([pair, pair[:, 1:] + x[::-1]])),
+]
+cases = [(estimator.fit(X), X[:8], estimator.score_samples(X[:8])) for estimator, X in fits]
+with (Path(__file__).parent / "stored" / f"{__version__}.pickle").open("xb") as file:
+    pickle.dump(cases, file)
