@@ -22,6 +22,8 @@ def distance(ours, X, kernel, bandwidth, points, cell):
     theirs = np.exp(
         KernelDensity(kernel=kernel, bandwidth=bandwidth, rtol=1e-4).fit(X).score_samples(points)
     )
+    if kernel == "cosine" and X.shape[1] == 2:
+        theirs /= 1 - 2 / np.pi  # What scikit-learn's cosine kernel integrates to in the plane.
     return 2 * np.maximum(theirs - ours.pdf(points), 0).sum() * cell
 
 

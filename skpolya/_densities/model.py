@@ -47,8 +47,11 @@ class Model:
         assert self.posterior is not None
         inner = np.asarray(self.domain.enter(X), dtype=float)
         if isinstance(self.posterior, PlanePosterior):
-            draws = self.posterior.draw_ratios(inner, n_draws, rng)
-            draws *= np.exp(self.logpdf(X))
+            # The mean of a ratio over a sample from the density is what normalises that draw.
+            nodes = self.density.sample(_N_ANCHORS, np.random.default_rng(self.seed))
+            ratios = self.posterior.draw_ratios(np.vstack([nodes, inner]), n_draws, rng)
+            draws = ratios[:, _N_ANCHORS:] * np.exp(self.logpdf(X))
+            draws /= ratios[:, :_N_ANCHORS].mean(axis=1, keepdims=True)
         else:
             draws = self.posterior.draw(inner[:, 0], n_draws, rng)
             draws[:, self.domain.outside(inner)] = 0

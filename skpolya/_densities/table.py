@@ -118,9 +118,9 @@ class Table:
         ends = np.minimum(self.masses[:-1].cumsum(), 1.0)
         locate = make_locator(ends, len(q), squash=False)
         rises, widths = np.diff(self.log_values), np.diff(self.knots)
-        rises[rises == 0] = 1e-100
+        rises[np.abs(rises) < 1e-30] = 1e-30
         growth = np.expm1(rises) / np.maximum(np.diff(ends), 1e-40)
-        reach = widths / rises
+        reach = 1 / rises
 
         def evaluate(q: Array) -> Array:
             cell = locate(q)
@@ -129,6 +129,7 @@ class Table:
             result *= growth.take(cell, mode="clip")
             np.log1p(np.maximum(result, 1e-16 - 1, out=result), out=result)
             result *= reach.take(cell, mode="clip")
+            result *= widths.take(cell, mode="clip")
             result += self.knots.take(cell, mode="clip")
             result.clip(self.knots[0], self.knots[-1], out=result)
             beyond = np.flatnonzero((cell < 0) | (cell == len(widths)) | (q == 0) | (q == 1))

@@ -8,7 +8,7 @@ from skpolya._densities.table import Table
 from skpolya._types import Array
 
 _TOLERANCE = 4e-4  # On the log density, at the middle of a cell.
-_MAX_KNOTS = 12_000
+_MAX_KNOTS = 40_000
 
 
 def tabulate(

@@ -152,7 +152,8 @@ def _read_bounds(value: Any, n_columns: int) -> Array:
         raise refuse("bounds", value, allowed) from None
     if not (bounds[:, 0] < bounds[:, 1]).all():
         raise refuse("bounds", value, allowed)
-    return bounds
+    # No training row may lie further out, so such a bound stands for an open side.
+    return np.where(bounds * [-1, 1] >= 1e300, [-np.inf, np.inf], bounds)
 
 
 def read_domain(params: dict[str, Any], n_columns: int) -> Domain:

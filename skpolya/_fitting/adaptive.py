@@ -9,9 +9,9 @@ from skpolya._fitting.column import fit_column
 from skpolya._fitting.forests import Fit
 from skpolya._fitting.joint import fit_joint
 from skpolya._fitting.prepare_column import prepare_column, tallies
-from skpolya._fitting.prepare_rows import as_points, spread, untie
+from skpolya._fitting.prepare_rows import MAX_COPIES, as_points, untie
 from skpolya._fitting.settings import Settings
-from skpolya._fitting.smoothing import Kernel
+from skpolya._fitting.smoothing import Kernel, resample
 from skpolya._fitting.tally import Weights, tally_rows
 from skpolya._math import sphere
 from skpolya._types import Array
@@ -33,14 +33,17 @@ def fit_adaptive(
     bounds, periodic = domain.bounds, domain.periodic
     if X.shape[1] == 1:
         parts = tallies(X[:, 0], weights, domain)
-        return fit_column(prepare_column(parts, bounds[0], bool(periodic[0]), kernel), settings)
+        column = prepare_column(parts, bounds[0], bool(periodic[0]), kernel)
+        return fit_column(column, replace(settings, blurred=column.blurred))
     rng = np.random.default_rng(settings.seed(103))
     rows = tally_rows(domain.enter(X), weights.of(slice(None)), weights.whole)
     if kernel is None:
         return fit_joint(untie(rows, bounds, periodic, rng), settings)
-    copies, steps = spread(rows, kernel, rng)
+    evidence, is_wide = kernel.assess(rows.values, rows.counts)
+    n_points = min(evidence, max(MAX_COPIES, len(rows.values)))
+    copies, steps = resample(rows, n_points), kernel.steps(n_points, X.shape[1], rng)
     if domain.centre is None:
         moved = copies + steps
     else:
         moved = domain.enter(sphere.travel(domain.leave(copies), steps))
-    return fit_joint(as_points(moved, bounds, periodic), settings)
+    return fit_joint(as_points(moved, bounds, periodic), replace(settings, blurred=is_wide))

@@ -10,6 +10,7 @@ from skpolya._math.bases import Base
 from skpolya._math.families import FAMILIES
 from skpolya._types import Array
 
+_MAX_ISLANDS = 100
 _HOPELESS = 12.0  # A base this many nats behind the best would get no weight.
 
 
@@ -102,11 +103,11 @@ def _division(fit: FittedBase, bins: Bins) -> Base:
     return replace(base, components=components)
 
 
-def _grow(fit: FittedBase, bins: Bins, limit: int, patience: int) -> list[FittedBase]:
-    """Add normals while they pay for their parameters, and return every rung."""
+def _grow(fit: FittedBase, bins: Bins, n_more: int, patience: int) -> list[FittedBase]:
+    """Add up to ``n_more`` normals while they pay for themselves, and return every rung."""
     rungs: list[FittedBase] = []
     best, n_idle = fit.merit(), 0
-    while len(rungs) + 1 < limit and n_idle < patience:
+    while len(rungs) < n_more and n_idle < patience:
         starts = [fit_base(start(fit, bins), bins, n_steps=5) for start in (_insertion, _division)]
         fit = fit_base(max(starts, key=lambda each: each.objective).base, bins)
         rungs.append(fit)
@@ -116,6 +117,23 @@ def _grow(fit: FittedBase, bins: Bins, limit: int, patience: int) -> list[Fitted
     return rungs
 
 
+def _islands(summary: Summary, flat: Base) -> Base | None:
+    """Start with a normal on each stretch between gaps, if there are too many to add one by one."""
+    gaps = summary.gaps()
+    cuts = np.concatenate(
+        [[0], (summary.below[gaps] + summary.below[gaps + 1]) / 2, [summary.total]]
+    )
+    sizes = np.diff(cuts)
+    kept = np.sort(np.argsort(-sizes, kind="stable")[:_MAX_ISLANDS])
+    kept = kept[sizes[kept] >= 2.5]
+    if len(kept) < 4:
+        return None
+    levels = cuts[kept] + sizes[kept] * np.array([[0.25], [0.5], [0.75]])
+    low, middle, high = summary.quantile(levels / summary.total)
+    components = np.array([middle, (high - low).clip(1e-12) / 1.2, sizes[kept] / sizes[kept].sum()])
+    return replace(flat, family="normal", components=components)
+
+
 def search_bases(
     summary: Summary, flat: Base, tail: Base, share: float, quick: bool
 ) -> list[FittedBase]:
@@ -123,7 +141,9 @@ def search_bases(
 
     ``tail`` is the tail component and ``share`` its mass. A ``quick`` search tries fewer.
     """
+    islands = _islands(summary, flat)
     size = int(np.clip(5 * summary.total**0.45, 48, 128 if quick else 400))
+    size = max(size, 0 if islands is None else 16 * islands.components.shape[1])
     edges, counts = summary.thinned(size).bins(flat.bounds)
     bins = Bins(edges, counts, share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15)
     if flat.periodic:
@@ -139,8 +159,12 @@ def search_bases(
     leads = fits[:1]
     if len(fits) > 1 and not quick:
         leads.append(max(fits[1:], key=FittedBase.merit))
-    limit = min(3 if quick else 12, int(summary.total // 5))
+    if islands is not None:
+        fits.append(fit_base(islands, bins, n_steps=10))
+        if fits[-1].merit() > max(fit.merit() for fit in fits[:-1]) + 10 * islands.n_parameters:
+            leads = fits[-1:]
+    n_more = min(2 if quick else 11, int(summary.total // 5) - 1)
     for lead in leads:
-        fits += _grow(lead, bins, limit, 1 if quick else 2)
+        fits += _grow(lead, bins, n_more, 1 if quick else 2)
     merits = np.array([fit.merit() for fit in fits])
     return [fits[k] for k in np.argsort(-merits) if merits[k] > merits.max() - _HOPELESS]

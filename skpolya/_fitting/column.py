@@ -56,7 +56,7 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     ]
 
     # Trees grow over the flat base and over the best of the others.
-    deepest = settings.deepest(int(np.clip(np.log2(n_rows) / 2 + 2.5, 3, 11)))
+    deepest = settings.deepest(int(np.clip(np.log2(n_rows) / 2 + 2.5, 3, 12)))
     histograms = np.array([histogram(summary, base, deepest) for base in bases[:2]])
     entries = np.add(charges[:2], [0, 0.5]) + 0.5 * np.log(max(n_rows / 200, 1))
     members += grow_forests(u[:2], histograms, entries, frame.periodic, settings)
@@ -71,6 +71,7 @@ def fit_column(column: Column, settings: Settings) -> Fit:
         frame,
         lambda z: blend(z) + tail_share * tail.evaluate(z)[1],
         [bases[k] for k in sorted({member.base for member in chosen})],
+        max(member.depth for member in chosen),
     )
     origins = np.array([(member.base, member.depth) for member in members]).T
     posterior = ColumnPosterior(

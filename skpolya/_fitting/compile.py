@@ -13,12 +13,15 @@ from skpolya._math.bases import Base
 from skpolya._types import Array
 
 
-def _first_knots(column: Column, frame: Frame, bases: list[Base]) -> Array:
+def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
     """Return knots on the rows, on every component, and far out into open tails."""
     centre, scale = column.summary.frame()
     ends = column.summary.knots[[0, -1]]
     reach = np.minimum(1e3 * scale + 10 * np.abs(ends - centre), 1e50 * min(scale, 1e253))
-    knots = [column.summary.thinned(160).knots, column.bounds[np.isfinite(column.bounds)]]
+    knots = [
+        column.summary.thinned(max(160, 2 << depth)).knots,
+        column.bounds[np.isfinite(column.bounds)],
+    ]
     for at, step in [(centre, scale), *frame.poles.T]:
         left, right = np.arcsinh(reach / step)
         knots.append(at + step * np.sinh(np.linspace(-left, right, 160)))
@@ -34,9 +37,13 @@ def _first_knots(column: Column, frame: Frame, bases: list[Base]) -> Array:
 
 
 def compile_column(
-    column: Column, frame: Frame, smooth_pdf: Callable[[Array], Array], bases: list[Base]
+    column: Column,
+    frame: Frame,
+    smooth_pdf: Callable[[Array], Array],
+    bases: list[Base],
+    depth: int,
 ) -> Table:
-    """Tabulate ``smooth_pdf``, a density in ``frame`` built on ``bases``, and the point masses."""
+    """Tabulate ``smooth_pdf``, a density in ``frame`` of trees to ``depth`` on ``bases``."""
     shares = column.atoms[2]
 
     def pdf(x: Array) -> Array:
@@ -44,7 +51,7 @@ def compile_column(
         smooth = (1 - shares.sum()) * slope * smooth_pdf(z)
         return smooth + shares @ spikes(column.atoms, column.bounds, column.periodic, x)
 
-    knots = _first_knots(column, frame, bases)
+    knots = _first_knots(column, frame, bases, depth)
     distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))
     left, right = distances * np.isinf(column.bounds)
     return tabulate(pdf, knots, (left, right))

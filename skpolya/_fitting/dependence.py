@@ -1,113 +1,124 @@
 """Student mixtures of several sizes on mapped columns, with their held-out densities."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skpolya._densities.mapped import Map, Mapped, NormalScores, forward, log_density
 from skpolya._densities.student import StudentMixture
-from skpolya._fitting.correlations import Ridge, choose_ridge
+from skpolya._fitting.correlations import choose_ridge
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.student_fit import fit_mixture, fit_single, improve
 from skpolya._types import Array
 
-_SIZES = (3, 8, 24, 64)
+_SIZES = (1, 3, 8, 24, 64, 160, 400)
 _N_FOLDS = 3
 
 
-class View(NamedTuple):
-    """One way of mapping the columns, and the mixtures fitted in it.
+class View:
+    """One way of mapping the columns, and the ladder of mixtures fitted in it.
 
     Attributes
     ----------
-    z : (d, n) the mapped rows, with outliers drawn in.
-    ladders : for each fold, the mixtures fitted without it, by increasing size.
-    held_out : (n_sizes, n) each row's log density under the mixtures that did not see it.
+    rungs : for each size, the mixtures fitted without each fold.
+    held_out : for each size, each row's log density under the mixture that did not see it.
+    values : for each size, the mean of those.
     """
 
-    maps: tuple[Map, ...]
-    z: Array
-    ridge: Ridge
-    ladders: list[list[StudentMixture]]
-    held_out: Array
+    def __init__(self, maps: tuple[Map, ...], rows: Array, counts: Array, folds: Array) -> None:
+        self.maps, self._counts, self._folds = maps, counts, folds
+        self._z, log_slopes = forward(maps, rows)
+        self._log_jacobian = log_slopes.sum(axis=0)
+        limits = np.array([[m.knee + 0.5 if isinstance(m, NormalScores) else 1e4] for m in maps])
+        self._drawn_in = self._z.clip(-limits, limits)
+        self._ridge = choose_ridge(self._drawn_in, counts, folds)
+        self.rungs: list[list[StudentMixture]] = []
+        self.held_out: list[Array] = []
+        self.values: list[float] = []
+
+    def task(self, fold: int, seed: np.random.SeedSequence) -> tuple:
+        """Return the arguments with which `_fit` makes a fold's next mixture."""
+        seen, rung = self._folds != fold, len(self.rungs)
+        data = self._drawn_in.compress(seen, axis=1), self._counts[seen], self._ridge
+        if not rung:
+            return fit_single, *data
+        rng = np.random.default_rng(seed)
+        return fit_mixture, *data, _SIZES[rung], self.rungs[0][fold], (fold + rung) % 2 == 1, rng
+
+    def add(self, mixtures: list[StudentMixture]) -> None:
+        """Add a rung, and score the rows that each of its mixtures did not see."""
+        logs = self._log_jacobian.copy()
+        for fold, mixture in enumerate(mixtures):
+            unseen = self._folds == fold
+            logs[unseen] += log_density(self.maps, mixture, self._z.compress(unseen, axis=1))
+        self.rungs.append(mixtures)
+        self.held_out.append(logs)
+        # An outlier must not decide how far the ladder goes.
+        self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
+
+    def is_promising(self, best: float) -> bool:
+        """Whether the next size might pay, given the ``best`` value in any view so far."""
+        if len(self.values) == 1:
+            return True
+        gain = self.values[-1] - max(self.values[:-1])
+        if len(self.values) == 2 and len(self.maps) < 32:  # Eight can find what three miss.
+            return gain > -0.02 * len(self.maps)
+        # The larger the next mixture, the more it costs to try.
+        return gain > _SIZES[len(self.values) - 1] / 1000 and self.values[-1] + 1.5 * gain > best
+
+    def combine(self, settings: Settings, weights: Array) -> Mapped:
+        """Refine the folds' mixtures on all rows, and average them by their sizes' ``weights``."""
+        chosen = np.flatnonzero(weights)
+        tasks = [
+            (mixture, self._drawn_in, self._counts, self._ridge, 3, False)
+            for rung in chosen
+            for mixture in self.rungs[rung]
+        ]
+        seconds = _seconds(self._z, sum(_SIZES[rung] for rung in chosen)) / 5
+        refitted = settings.workers.worth(seconds, threads=True).map(improve, tasks, "refit")
+        shares = np.repeat(weights[chosen] / weights.sum() / _N_FOLDS, _N_FOLDS)
+        mixtures = [
+            replace(m, weights=s * m.weights) for s, m in zip(shares, refitted, strict=True)
+        ]
+        merged = []
+        for freedom in sorted({mixture.freedom for mixture in mixtures}):
+            alike = [(m.weights, m.means, m.whiteners) for m in mixtures if m.freedom == freedom]
+            masses, means, whiteners = map(np.concatenate, zip(*alike, strict=True))
+            merged.append(StudentMixture(masses, means, whiteners, freedom))
+        return Mapped(self.maps, tuple(merged))
 
 
-def _climb(
-    z: Array,
-    counts: Array,
-    held: Array,
-    ridge: Ridge,
-    fold: int,
-    quick: bool,
-    seed: np.random.SeedSequence,
-) -> list[StudentMixture]:
-    """Fit ever larger mixtures to the rows that are not ``held``, until those that are object."""
-    rng = np.random.default_rng(seed)
-    train, test = z.compress(~held, axis=1), z.compress(held, axis=1)
-    ladder = [fit_single(train, counts[~held], ridge)]
-    values = [np.average(ladder[0].logpdf(test), weights=counts[held])]
-    for k, size in enumerate(_SIZES[: 3 if quick else None]):
-        if size * max(5, len(z) / 4) > counts[~held].sum() or size > train.shape[1]:
-            break
-        ladder.append(
-            fit_mixture(train, counts[~held], ridge, size, ladder[0], (fold + k) % 2 == 0, rng)
-        )
-        values.append(np.average(ladder[-1].logpdf(test), weights=counts[held]))
-        # Three components can miss structure that eight find, so one rung may fail by a little.
-        if values[-1] < max(values[:-1]) - (0.02 * len(z) if k == 0 and len(z) < 32 else 0):
-            break
-    return ladder
+def _seconds(z: Array, n_components: int) -> float:
+    """Guess how long it takes to fit a rung."""
+    return z.size * (len(z) + 60) * (n_components + 2) * 2e-9
 
 
-def _seconds(z: Array) -> float:
-    return z.size * (len(z) + 30) * 4e-7
+def _fit(function: Callable[..., StudentMixture], *arguments: Any) -> StudentMixture:
+    return function(*arguments)
 
 
 def fit_views(
     mappings: list[tuple[Map, ...]], rows: Array, counts: Array, settings: Settings
 ) -> list[View]:
-    """Cross-validate a ladder of mixtures under each mapping, a task for each fold."""
+    """Cross-validate ever larger mixtures under each mapping, a task for each fold."""
     folds = np.random.default_rng(settings.seed(100)).permutation(len(rows)) % _N_FOLDS
-    mapped = [forward(maps, rows) for maps in mappings]
-    prepared = []
-    for maps, (z, _) in zip(mappings, mapped, strict=True):
-        limits = np.array([[m.knee + 0.5 if isinstance(m, NormalScores) else 1e4] for m in maps])
-        inside = z.clip(-limits, limits)
-        prepared.append((inside, choose_ridge(inside, counts, folds)))
-    tasks = [
-        (z, counts, folds == fold, ridge, fold, settings.quick, settings.seed(101, k, fold))
-        for k, (z, ridge) in enumerate(prepared)
-        for fold in range(_N_FOLDS)
-    ]
-    results = settings.workers.worth(_seconds(rows.T)).map(_climb, tasks, "mixture")
-    views = []
-    for k, (maps, (z, log_slopes)) in enumerate(zip(mappings, mapped, strict=True)):
-        ladders = results[k * _N_FOLDS : (k + 1) * _N_FOLDS]
-        n_sizes = max(map(len, ladders))
-        held_out = np.empty((n_sizes, len(rows)))
-        for fold, ladder in enumerate(ladders):
-            test = z.compress(folds == fold, axis=1)
-            logs = [log_density(maps, mixture, test) for mixture in ladder]
-            held_out[:, folds == fold] = logs + logs[-1:] * (n_sizes - len(ladder))
-        views.append(View(maps, *prepared[k], ladders, held_out + log_slopes.sum(axis=0)))
+    views = [View(maps, rows, counts, folds) for maps in mappings]
+    n_seen = min(counts.sum(), len(rows)) * (1 - 1 / _N_FOLDS)
+    climbing = views
+    for size in _SIZES[: 4 if settings.blurred else None]:
+        if size > 1 and size * max(5, rows.shape[1] / 4) > n_seen:
+            break
+        tasks = [
+            view.task(fold, settings.seed(101, size, fold, views.index(view)))
+            for view in climbing
+            for fold in range(_N_FOLDS)
+        ]
+        workers = settings.workers.worth(len(climbing) * _seconds(rows.T, size), threads=True)
+        mixtures = workers.map(_fit, tasks, f"mixture of {size}")
+        for k, view in enumerate(climbing):
+            view.add(mixtures[k * _N_FOLDS : (k + 1) * _N_FOLDS])
+        best = max(max(view.values) for view in views)
+        climbing = [view for view in climbing if view.is_promising(best)]
     return views
-
-
-def combine(view: View, counts: Array, settings: Settings, weights: Array) -> Mapped:
-    """Average the folds' mixtures by their sizes' ``weights``, after a few steps on all rows."""
-    chosen = []
-    for ladder in view.ladders:
-        own = np.bincount(np.minimum(np.arange(len(weights)), len(ladder) - 1), weights)
-        chosen += [(w / weights.sum() / _N_FOLDS, m) for w, m in zip(own, ladder, strict=True) if w]
-    tasks = [(mixture, view.z, counts, view.ridge, 3, False) for _, mixture in chosen]
-    mixtures = settings.workers.worth(_seconds(view.z) / 2).map(improve, tasks, "refit")
-    mixtures = [
-        replace(m, weights=w * m.weights) for (w, _), m in zip(chosen, mixtures, strict=True)
-    ]
-    merged = []
-    for freedom in sorted({mixture.freedom for mixture in mixtures}):
-        alike = [(m.weights, m.means, m.whiteners) for m in mixtures if m.freedom == freedom]
-        shares, means, whiteners = map(np.concatenate, zip(*alike, strict=True))
-        merged.append(StudentMixture(shares, means, whiteners, freedom))
-    return Mapped(view.maps, tuple(merged))

@@ -50,15 +50,18 @@ def _has_detail(counts: Array) -> bool:
     return False
 
 
-def useful_depths(histogram: Array, deepest: int) -> range:
-    """Return up to four depths, ending one past the finest scale that shows detail."""
-    last, counts = min(_SHALLOWEST + 1, deepest), histogram[None]
+def useful_depths(histogram: Array, deepest: int, blurred: bool) -> range:
+    """Return up to four depths, ending one past the finest scale that shows detail.
+
+    A ``blurred`` histogram has little noise to smooth away, so the last depth is enough.
+    """
+    last, counts = min(_SHALLOWEST + histogram.ndim, deepest), histogram[None]
     for depth in range(deepest, last - 1, -1):
         counts = coarsen(counts, 2**depth)
         if depth >= _SHALLOWEST and _has_detail(counts[0]):
             last = min(depth + 1, deepest)
             break
-    return range(min(max(_SHALLOWEST, last - 3), last), last + 1)
+    return range(last if blurred else min(max(_SHALLOWEST, last - 3), last), last + 1)
 
 
 def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:

@@ -13,7 +13,7 @@ from skpolya._densities.mapped import Map, Mapped, NormalScores, Standardised
 from skpolya._densities.plane import Plane
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.column import fit_column
-from skpolya._fitting.dependence import combine, fit_views
+from skpolya._fitting.dependence import fit_views
 from skpolya._fitting.forests import DEPTH_CHARGE, Diagnostics, Fit, check_chains
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
@@ -92,8 +92,9 @@ def _mixtures(
     mappings: list[tuple[Map, ...]] = []
     groups = []
     if len(scores) == len(columns):
-        mappings.append(tuple(scores.values()))
-        groups.append(_independence(mappings[0], rows))
+        groups.append(_independence(tuple(scores.values()), rows))
+        if not (settings.quick and any(is_open)):
+            mappings.append(tuple(scores.values()))
     if len(rows) < _FEWEST_ROWS:
         return groups
     if any(is_open):
@@ -103,7 +104,7 @@ def _mixtures(
     for view in fit_views(mappings, rows, counts, settings):
         n_margins = sum(isinstance(each, NormalScores) for each in view.maps)
         charges = _MARGIN_CHARGE * n_margins + np.arange(len(view.held_out))
-        groups.append(_Group(view.held_out, charges, partial(combine, view, counts, settings)))
+        groups.append(_Group(np.array(view.held_out), charges, partial(view.combine, settings)))
     return groups
 
 
@@ -119,7 +120,7 @@ def _summarise_margins(fits: list[Fit]) -> Fit:
 
 
 def fit_joint(points: Points, settings: Settings) -> Fit:
-    """Stack every model that suits these columns. ``settings.quick`` keeps the cheapest one."""
+    """Stack every model that suits these columns. With ``settings.quick``, only the cheaper ones."""
     columns, n_rows = points.columns, points.counts.sum()
     is_pair = len(columns) == 2
     all_margins = is_pair or len(points.rows) < _FEWEST_ROWS or not settings.quick
@@ -132,7 +133,7 @@ def fit_joint(points: Points, settings: Settings) -> Fit:
         tensor = fit_tensor(points, [fit.density for fit in margins.values()], watched, settings)
         charges = 2 * _MARGIN_CHARGE + DEPTH_CHARGE * tensor.depths**2
         groups.append(_Group(tensor.held_out, charges, tensor.plane))
-    if not (is_pair and (settings.quick or any(tensor.periodic))):
+    if not (is_pair and (settings.blurred or any(tensor.periodic))):
         knee = max(2.5, -ndtri(1 / max(n_rows, 2)))
         scores = {k: NormalScores(fit.density, knee) for k, fit in margins.items()}
         groups += _mixtures(columns, scores, points.rows[watched], counts, settings)

@@ -52,7 +52,9 @@ def grow_forests(
 ) -> list[Member]:
     """Run the trees over each base. ``u`` (n_bases, n_bins + 1) is G at the summary's bin edges."""
     deepest = histograms.shape[1].bit_length() - 3
-    ranges = [settings.depths or useful_depths(counts, deepest) for counts in histograms]
+    ranges = [
+        settings.depths or useful_depths(counts, deepest, settings.blurred) for counts in histograms
+    ]
     depths = sorted({depth for each in ranges for depth in each if depth})
     carriers = [[k for k, each in enumerate(ranges) if depth in each] for depth in depths]
     forests = [

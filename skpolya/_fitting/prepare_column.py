@@ -38,10 +38,9 @@ def tallies(x: Array, weights: Weights, domain: Domain) -> Iterator[Tally]:
 
 def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic: bool) -> Column:
     values, counts, n_points = kernel.smooth(part, turn, periodic)
-    evidence = min(kernel.evidence(part.values[:, None], part.counts), 16 * n_points)
-    return summarise(
-        Tally(values, counts * (evidence / counts.sum()), n_points), bounds, turn, periodic
-    )
+    evidence, is_wide = kernel.assess(part.values[:, None], part.counts)
+    spread = Tally(values, counts * (min(evidence, n_points) / counts.sum()), n_points)
+    return summarise(spread, bounds, turn, periodic)._replace(blurred=is_wide)
 
 
 def _pooled(parts: list[tuple[float, Column]]) -> Column:

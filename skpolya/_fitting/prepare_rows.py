@@ -6,12 +6,11 @@ import numpy as np
 
 from skpolya._densities.frame import fold, wrap
 from skpolya._fitting.prepare_column import prepare_column
-from skpolya._fitting.smoothing import Kernel, resample
 from skpolya._fitting.tally import Tally, tally
 from skpolya._fitting.ties import Column
 from skpolya._types import Array
 
-_MAX_COPIES = 2**20
+MAX_COPIES = 2**20
 
 
 class Points(NamedTuple):
@@ -39,7 +38,7 @@ def untie(rows: Tally, bounds: Array, periodic: Array, rng: np.random.Generator)
         evidence = max(evidence, finest.summary.total / (1 - finest.atoms[2].sum()))
     points, counts = rows.values, rows.counts * (evidence / total)
     if finest.n_levels < np.inf and evidence > 1.2 * n_distinct:
-        copies = np.round(counts * min(1, _MAX_COPIES / evidence)).clip(1).astype(np.intp)
+        copies = np.round(counts * min(1, MAX_COPIES / evidence)).clip(1).astype(np.intp)
         points, counts = points.repeat(copies, axis=0), (counts / copies).repeat(copies)
     for x, part, column in zip(points.T, parts, columns, strict=True):
         if len(part.values) == len(points) > 1:
@@ -57,14 +56,6 @@ def untie(rows: Tally, bounds: Array, periodic: Array, rng: np.random.Generator)
         if column.periodic:
             x[:] = wrap(x, *column.bounds)
     return Points(points, counts, columns)
-
-
-def spread(rows: Tally, kernel: Kernel, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return copies of the rows, as many as `Kernel.evidence` allows, and a step for each."""
-    n_points = int(
-        np.clip(kernel.evidence(rows.values, rows.counts), 1, max(_MAX_COPIES, len(rows.values)))
-    )
-    return resample(rows, n_points), kernel.steps(n_points, rows.values.shape[1], rng)
 
 
 def as_points(rows: Array, bounds: Array, periodic: Array) -> Points:

@@ -18,6 +18,7 @@ class Settings:
     depths : the depths to stack, in increasing order.
     n_draws : kept sweeps per chain.
     quick : try fewer base measures, as befits a margin or a column smoothed by a kernel.
+    blurred : a wide kernel has left no fine structure to look for.
     entropy, path : the seed, and this task's place among its descendants.
     """
 
@@ -25,6 +26,7 @@ class Settings:
     depths: tuple[int, ...] | None = None
     n_draws: int | None = None
     quick: bool = False
+    blurred: bool = False
     entropy: int = 0
     path: tuple[int, ...] = ()
     workers: Workers = field(default_factory=Workers)

@@ -6,9 +6,9 @@ import numpy as np
 
 from skpolya._densities.frame import fold
 from skpolya._densities.model import Model
+from skpolya._fitting.grids import is_grid
 from skpolya._fitting.summary import Summary
 from skpolya._fitting.tally import Tally, tally
-from skpolya._fitting.ties import is_grid
 from skpolya._math import kernels
 from skpolya._types import Array
 
@@ -50,21 +50,22 @@ class Kernel(NamedTuple):
     name: str
     bandwidth: float
 
-    def evidence(self, rows: Array, counts: Array) -> int:
-        """Return how many rows' worth of evidence to see in ``rows`` (n, d) once they are spread.
+    def assess(self, rows: Array, counts: Array) -> tuple[int, bool]:
+        """Return how many rows' worth of evidence ``rows`` (n, d) hold once they are spread, and
+        whether the kernel is wide, which it is from a quarter of the reference width.
 
         A wide kernel leaves little noise, so the fit may follow the spread rows closely, as if
-        there were more of them. Under a quarter of the reference width they count as they are,
-        unless they are so few that the kernel is all there is to show.
+        there were more of them. So it may if the rows are so few that the kernel is all there is
+        to show.
         """
         n_rows, n_columns = _independent_rows(rows, counts), rows.shape[1]
         width = self.bandwidth * kernels.deviation(self.name, n_columns)
         step = len(rows) // 2048 + 1
         spread = np.median([_spread_of(x[::step], counts[::step]) for x in rows.T[:32]])
-        reference = max(reference_width(spread, n_rows, n_columns), 1e-3 * width)
-        ceiling = {1: 10_000, 2: 10_000}.get(n_columns, 1500)
-        wanted = max(n_rows * (4 * width / reference) ** 3, ceiling * (10 / n_rows) ** 3)
-        return round(max(n_rows, min(wanted, ceiling)) + 1e-6)
+        ratio = 4 * width / max(reference_width(spread, n_rows, n_columns), 1e-3 * width)
+        ceiling = {1: 10_000, 2: np.clip(16 * n_rows, 4000, 80_000)}.get(n_columns, 1500)
+        wanted = max(n_rows * ratio**3, ceiling * (10 / n_rows) ** 3)
+        return round(max(n_rows, min(wanted, ceiling)) + 1e-6), bool(wanted > n_rows)
 
     def steps(self, n_points: int, n_columns: int, rng: np.random.Generator) -> Array:
         """Return (n_points, n_columns) draws of the kernel; any run of them is evenly spread."""

@@ -1,6 +1,7 @@
 """Fitting Student mixtures by EM, with covariances shrunk toward a common one."""
 
 import numpy as np
+from sklearn.cluster import kmeans_plusplus
 
 from skpolya._densities.student import StudentMixture, blocks, log_student
 from skpolya._fitting.correlations import Ridge
@@ -28,7 +29,11 @@ def _maximise(
     # Dividing by the Student weights rather than by the sizes has the same fixed point, sooner.
     scatters *= (sizes / masses)[:, None, None]
     strength = 1 + 0.3 * n_columns
-    common = scatters.sum(axis=0) / max(sizes.sum() - len(sizes), sizes.sum() / 2)
+    # A component that straddles two clusters must not widen all the others.
+    spreads = np.einsum("kii->k", scatters) / sizes + 1e-300
+    votes = np.minimum(4 * np.sort(spreads)[len(sizes) // 2] / spreads, 1)
+    common = (votes @ scatters.reshape(len(sizes), -1)).reshape(n_columns, n_columns)
+    common /= votes @ np.maximum(sizes - 1, sizes / 2)
     covariances = (scatters + strength * common) / (sizes + strength - 1)[:, None, None]
     np.einsum("kii->ki", covariances)[:] += 1e-12 * (1 + means**2)
     whiteners = np.linalg.inv(np.linalg.cholesky(ridge.apply(covariances, sizes.sum())))
@@ -94,13 +99,24 @@ def fit_mixture(
 
     Small problems afford several starts, of both kinds; the likeliest wins.
     """
+    # Twenty rows a parameter find the components; later steps on all the rows refine them.
+    enough = max(3000, 10 * n_components * len(z) * (len(z) + 3))
+    if len(counts) > enough:
+        some = rng.choice(len(counts), enough, replace=False)
+        z, counts = z.take(some, axis=1), counts[some]
     pulls = (single.freedom + len(z)) / (single.freedom + single.squares(z))
     fits = []
     for attempt in range(int(np.clip(2e4 / (z.size * n_components), 1, 4))):
         points = single.whiteners[0] @ (z - single.means.T) if (whiten + attempt) % 2 else z
         points = points / np.maximum(1, np.sqrt((points**2).mean(axis=0)) / 4)
-        chosen = rng.choice(len(counts), n_components, replace=False, p=counts / counts.sum())
-        centres = points[:, chosen].T
+        some = rng.choice(len(counts), min(len(counts), 500 + 10 * n_components), replace=False)
+        centres, _ = kmeans_plusplus(
+            points.T[some],
+            n_components,
+            sample_weight=counts[some],
+            random_state=rng.integers(2**31),
+            n_local_trials=2,
+        )
         for _ in range(3):
             nearest = (points.T @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
             shares = (nearest == np.arange(n_components)[:, None]) * counts

@@ -7,6 +7,8 @@ import numpy as np
 from skpolya._densities.frame import Frame
 from skpolya._types import Array
 
+_MAX_GAPS = 1000
+
 
 class Summary(NamedTuple):
     """The number of independent rows' worth of evidence below x, linear between knots.
@@ -28,7 +30,7 @@ class Summary(NamedTuple):
     def frame(self) -> tuple[float, float]:
         """Return a robust centre and scale: the median and standard deviation, were it normal."""
         low, centre, high = self.quantile([0.16, 0.5, 0.84])
-        return float(centre), float(high / 2 - low / 2 or self.knots[-1] / 2 - self.knots[0] / 2)
+        return float(centre), float(max(high / 2 - low / 2, np.spacing(abs(centre))))
 
     def poles(self) -> Array:
         """Find the points at which rows pile up as a power of the distance: (2, n_poles).
@@ -57,6 +59,16 @@ class Summary(NamedTuple):
                 poles.append([at, max(radii[0], 1e-100 * radii[-1], 4 * np.spacing(abs(at)))])
         return np.reshape(poles, (-1, 2)).T
 
+    def gaps(self) -> Array:
+        """Return the knots that are followed by a gap far wider than the few rows beside it."""
+        widths = np.diff(self.knots)
+        at = np.sort(np.argpartition(-widths, min(_MAX_GAPS, len(widths)) - 1)[:_MAX_GAPS])
+        few = max(3, self.total / 1000)
+        before = self.knots[at] - np.interp(self.below[at] - few, self.below, self.knots)
+        after = np.interp(self.below[at + 1] + few, self.below, self.knots) - self.knots[at + 1]
+        is_empty = self.below[at + 1] - self.below[at] < few
+        return at[is_empty & (widths[at] > (4 + 4 * (few < 6)) * np.maximum(before, after))]
+
     def standardised(self, turn: Array, periodic: bool) -> tuple[Frame, "Summary"]:
         """Choose units and change to them, ignoring how far beyond 1e50 an outlier lies."""
         frame = Frame(0.0, 1.0, turn, periodic, np.zeros((2, 0)) if periodic else self.poles())
@@ -79,8 +91,10 @@ class Summary(NamedTuple):
         beside = self.knots.searchsorted(
             centre + scale * np.sinh(np.linspace(low, high, size // 6)[1:-1])
         )
-        ends = [0, len(self.knots)]
-        keep = np.concatenate([self.below.searchsorted(ranks), beside - 1, beside, ends])
+        gaps, ends = self.gaps(), [0, len(self.knots)]
+        keep = np.concatenate(
+            [self.below.searchsorted(ranks), beside - 1, beside, gaps, gaps + 1, ends]
+        )
         keep = np.unique(keep.clip(0, len(self.knots) - 1))
         return Summary(self.knots[keep], self.below[keep], self.total)
 

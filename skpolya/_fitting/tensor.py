@@ -10,7 +10,7 @@ from skpolya._densities.table import Table
 from skpolya._fitting.forests import run_forests, useful_depths
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
-from skpolya._sampling.chains import Recipe, bins_for
+from skpolya._sampling.chains import Recipe, bins_for, coarsen
 from skpolya._types import Array
 
 MAX_DEPTH = 9
@@ -59,14 +59,14 @@ class Tensor(NamedTuple):
         )
 
 
-def _base(margin: Table, n_rows: float) -> Table:
+def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
     """Flatten a margin to its square root, which gives sparse regions their share of the cells.
 
     Beyond the rows it falls as the margin does.
     """
     ends = margin.ppf(np.array([1, n_rows + 1]) / (n_rows + 2))
     left, right = margin.tail_scales
-    lift = margin.logpdf(margin.knots.clip(*ends)) / 2
+    lift = margin.logpdf(margin.knots if periodic else margin.knots.clip(*ends)) / 2
     return Table.normalised(margin.knots, margin.log_values - lift, (left, right))
 
 
@@ -74,7 +74,9 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     """Bin the points once and run each depth's chains. ``watched`` picks the rows to hold out."""
     periodic = tuple(column.periodic for column in points.columns)
     n_rows = points.counts.sum()
-    bases = tuple(_base(margin, n_rows) for margin in margins)
+    bases = tuple(
+        _base(margin, n_rows, wraps) for margin, wraps in zip(margins, periodic, strict=True)
+    )
     # Cells finer than the grid of rounded columns would show the grid.
     n_levels = max(column.n_levels for column in points.columns)
     deepest = int(
@@ -89,7 +91,9 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     if settings.depths:
         depths = np.unique(np.maximum(settings.depths, 1))
     else:
-        depths = np.array(useful_depths(histogram[0], deepest))
+        depths = np.array(useful_depths(histogram[0], deepest, settings.blurred))
+    if settings.blurred:
+        histogram = coarsen(histogram, 2 << depths[-1])
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
     runs = run_forests(forests, 16, settings)
 

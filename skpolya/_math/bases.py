@@ -96,6 +96,10 @@ class Base:
         components[0] += components[1] * change[0]
         components[1:] *= np.exp(change[1:])
         components[2] /= components[2].sum()
+        if self.periodic:  # Keep the normals within reach of the turns that are summed.
+            low, period, normals = self.bounds[0], np.ptp(self.bounds), int(self.family != "normal")
+            components[0, normals:] = low + (components[0, normals:] - low) % period
+            components[1, normals:] = components[1, normals:].clip(-period / 2, period / 2)
         limits = FAMILIES[self.family].shapes
         shapes = [
             min(max(shape, low), high)

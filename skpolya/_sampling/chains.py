@@ -152,7 +152,7 @@ def _mixing(traces: Array, n_histograms: int) -> Array:
 
 
 def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedSequence) -> Run:
-    """Run ``n_draws`` kept sweeps; to ``extend``, up to eight times that while they mix badly.
+    """Run ``n_draws`` kept sweeps; to ``extend``, double them a few times while they mix badly.
 
     Conditional means are averaged, rather than draws. If a row sits in piece z, then
     1/f(x | other rows) = E[h_z/(b_z(x)·p_z)] for any probabilities h. With h the mean
@@ -167,7 +167,8 @@ def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedS
     mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.piece.shape))
     traces: list[Array] = []
     sweeps = iterate(np.random.default_rng(seed), forest, design)
-    for n_more in n_draws * np.array([1, 1, 2, 4] if extend else [1]):
+    doublings = [1, 2, 4, 8, 16][: 5 if len(design.leaf) < 600 else 3] if extend else []
+    for n_more in n_draws * np.array([1, *doublings]):
         for allocation, masses in islice(sweeps, n_more):
             mean += masses[1]
             allocated += allocation
