@@ -56,7 +56,9 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     ]
 
     # Trees grow over the flat base and over the best of the others.
-    deepest = settings.deepest(int(np.clip(np.log2(n_rows) / 2 + 2.5, 3, 12)))
+    deepest = settings.deepest(
+        int(np.clip(np.log2(n_rows) / 2 + 2.5, 3, 8 if settings.blurred else 12))
+    )
     histograms = np.array([histogram(summary, base, deepest) for base in bases[:2]])
     entries = np.add(charges[:2], [0, 0.5]) + 0.5 * np.log(max(n_rows / 200, 1))
     members += grow_forests(u[:2], histograms, entries, frame.periodic, settings)

@@ -58,15 +58,16 @@ class View:
         # An outlier must not decide how far the ladder goes.
         self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
 
-    def is_promising(self, best: float) -> bool:
-        """Whether the next size might pay, given the ``best`` value in any view so far."""
-        if len(self.values) == 1:
+    def is_promising(self, rival: float) -> bool:
+        """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
+        *below, value = self.values
+        if not below:
             return True
-        gain = self.values[-1] - max(self.values[:-1])
-        if len(self.values) == 2 and len(self.maps) < 32:  # Eight can find what three miss.
+        gain = value - max(below)
+        if len(below) == 1 and len(self.maps) < 32:  # Eight can find what three miss.
             return gain > -0.02 * len(self.maps)
-        # The larger the next mixture, the more it costs to try.
-        return gain > _SIZES[len(self.values) - 1] / 1000 and self.values[-1] + 1.5 * gain > best
+        # The larger the next size, the more it costs to try.
+        return value > rival and gain > _SIZES[len(below)] / 1000
 
     def combine(self, settings: Settings, weights: Array) -> Mapped:
         """Refine the folds' mixtures on all rows, and average them by their sizes' ``weights``."""
@@ -119,6 +120,7 @@ def fit_views(
         mixtures = workers.map(_fit, tasks, f"mixture of {size}")
         for k, view in enumerate(climbing):
             view.add(mixtures[k * _N_FOLDS : (k + 1) * _N_FOLDS])
-        best = max(max(view.values) for view in views)
-        climbing = [view for view in climbing if view.is_promising(best)]
+        finished = [view for view in views if view not in climbing]
+        rival = max((max(view.values) for view in finished), default=-np.inf)
+        climbing = [view for view in climbing if view.is_promising(rival)]
     return views
