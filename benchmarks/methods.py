@@ -23,7 +23,10 @@ PARALLEL_FITS = (
     ("adaptive", 1000, 1),
     ("adaptive", 3000, 10),
     ("adaptive", 10**6, 2),
+    ("adaptive", 10**7, 2),
+    ("adaptive", 10**6, 10),
     ("adaptive", 20000, 30),
+    ("adaptive", 300, 200),
     ("paper", 2000, 1),
 )
 MAPPED_ROWS = (100, 10**4, 10**6, 10**7, 10**8)

@@ -191,3 +191,29 @@ def test_limits_are_refused_before_any_large_allocation(Estimator, params, shape
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2e6
+
+
+@pytest.mark.parametrize(("n_clusters", "d"), [(30, 1), (10, 2), (30, 3)])
+@pytest.mark.parametrize("bandwidth", ["auto", 0.5])
+def test_many_clusters(Estimator, rng, n_clusters, d, bandwidth):
+    centres = rng.uniform(0, 3000, (n_clusters, d))
+    X = centres[rng.integers(n_clusters, size=4000)] + rng.normal(size=(4000, d))
+    truth = np.log(stats.norm.pdf(X[3000:, None], centres).prod(axis=2).mean(axis=1))
+    scores = Estimator(bandwidth=bandwidth).fit(X[:3000]).score_samples(X[3000:])
+    assert (truth - scores).mean() < 0.06 * d
+
+
+def test_fine_detail_in_a_long_column(Estimator, rng):
+    x = rng.random(400_000)
+    x = x[2 * rng.random(len(x)) < 1 + np.sin(600 * np.pi * x)]
+    grid = rng.random(10_000)
+    assert (
+        np.abs(Estimator().fit(column(x)).pdf(column(grid)) - 1 - np.sin(600 * np.pi * grid)).mean()
+        < 0.1
+    )
+
+
+def test_the_largest_float_is_an_open_side(Estimator, rng):
+    X = rng.gamma(3, size=(100, 1))
+    huge, open_ = (Estimator(bounds=(0, high)).fit(X) for high in (np.finfo(float).max, None))
+    assert huge.score(X) == open_.score(X)

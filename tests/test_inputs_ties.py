@@ -172,3 +172,33 @@ def test_columns_longer_than_a_chunk(monkeypatch, Estimator, rng, kind):
     estimator = Estimator().fit(column(x))
     points = np.array([0.25, 0.55, 1.05, 2.05])
     np.testing.assert_allclose(estimator.cdf(points), stats.norm.cdf(points), atol=0.01)
+
+
+@pytest.mark.parametrize(("n", "n_strays"), [(1000, 10), (50_000, 1)])
+def test_a_few_rows_off_the_grid(Estimator, rng, n, n_strays):
+    truth = Truth(*(stats.norm(mean, 2) for mean in (0, 8, 16, 30)))
+    x = truth.sample(n, rng)
+    mixed = np.append(x[:n_strays], x[n_strays:].round())
+    assert l1(Estimator().fit(column(mixed)), truth) < l1(Estimator().fit(column(x)), truth) + 0.02
+
+
+def test_levels_that_double(Estimator, rng):
+    X = rng.choice(2.0 ** np.arange(11), (2000, 1))
+    low, high = Estimator().fit(X).ppf([0.01, 0.99])
+    assert low > 0 and high < 2048
+
+
+@pytest.mark.parametrize("others", [[1e6], [6], [20, 7.5, 400]])
+def test_a_nearly_constant_column(Estimator, rng, others):
+    x = np.append(np.full(1000, 5.0), others)
+    np.testing.assert_allclose(
+        Estimator().fit(column(x)).ppf([0.05, 0.95]), 5, atol=1e-3 * np.ptp(x)
+    )
+    X = np.column_stack([x, rng.normal(size=(len(x), 3))])
+    assert Estimator().fit(X).score_samples(X).argsort()[: len(others)].min() >= 1000
+
+
+def test_a_column_that_is_constant_but_for_float_error(Estimator, rng):
+    X = np.column_stack([rng.dirichlet(np.ones(5), 500).sum(axis=1), rng.normal(size=500)])
+    exact = np.column_stack([np.ones(500), X[:, 1]])
+    assert Estimator().fit(X).score(X) == pytest.approx(Estimator().fit(exact).score(X), rel=0.02)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, optimize, special, stats
 
@@ -15,6 +15,8 @@ from skpolya._densities.mapped import NormalScores
 from skpolya._densities.student import StudentMixture
 from skpolya._densities.table import Table
 from skpolya._fitting.stacking import stack
+from skpolya._fitting.tally import tally_rows
+from skpolya._fitting.tasks import Workers
 from skpolya._math import kernels
 from skpolya._math.bases import Base
 from skpolya._math.families import FAMILIES
@@ -181,3 +183,16 @@ def test_imports_run_one_way():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("skpolya."):
                 assert layers.index(node.module.split(".")[1]) <= rank, (path, node.module)
+
+
+@given(seeds, st.sampled_from([5, 2**18 + 5]), st.integers(2, 4))
+@settings(max_examples=6)
+def test_rows_are_tallied_as_by_unique(rng, n, d):
+    X, counts = (
+        rng.integers(0, [3, 40, 2, 5][:d], (n, d)),
+        rng.integers(1, 3, n) * (np.arange(n) > 0),
+    )
+    rows, which = np.unique(X[1:], axis=0, return_inverse=True)
+    tally = tally_rows(X, counts * 1.0, True, Workers())
+    np.testing.assert_array_equal(tally.values, rows)
+    np.testing.assert_array_equal(tally.counts, np.bincount(which.ravel(), counts[1:]))

@@ -88,8 +88,11 @@ class Law:
     def _apply(self, method: str, values: ArrayLike, valid: Callable[[Array], Array]) -> Any:
         points = np.asarray(values, dtype=float)
         points, rows = np.broadcast_arrays(points, self._rows())
-        result, good = np.full(points.shape, np.nan), valid(points)
-        result[good] = self._in_chunks(getattr(self._source, method), points[good], rows[good])
+        function, good = getattr(self._source, method), valid(points)
+        if good.all():
+            return self._in_chunks(function, points.ravel(), rows).reshape(points.shape)[()]
+        result = np.full(points.shape, np.nan)
+        result[good] = self._in_chunks(function, points[good], rows[good])
         return result[()]
 
     def _rows(self) -> Array:
@@ -98,6 +101,7 @@ class Law:
     def _in_chunks(self, method: Callable[..., Array], points: Array, rows: Array) -> Array:
         if isinstance(self._source, Table):
             return method(points)
+        rows = rows.ravel()
         chunks = (slice(k, k + 4096) for k in range(0, len(rows), 4096))
         return np.concatenate([points[:0], *(method(points[k], rows[k]) for k in chunks)])
 

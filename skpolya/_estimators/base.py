@@ -105,7 +105,8 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
 
     def pdf(self, X: ArrayLike) -> Array:
         """Return the posterior mean density at the rows of ``X``: shape (n_samples,)."""
-        return np.exp(self.score_samples(X))
+        scores = self.score_samples(X)
+        return np.exp(scores, out=scores)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
         """Draw rows from exactly the density that `score_samples` scores.

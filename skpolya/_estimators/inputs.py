@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from skpolya._densities.domain import Domain
-from skpolya._fitting.tally import CHUNK, Weights, as_counts
+from skpolya._fitting.tally import Weights, as_counts
 from skpolya._types import Array
 
 _LARGEST = 1e300
@@ -33,12 +33,14 @@ def read_weights(sample_weight: Any, n_rows: int) -> Weights:
 def _extremes(X: Array, weights: Weights) -> Array:
     """Return the least and the greatest value of each column, over rows with weight: (d, 2)."""
     ends = []
-    for start in range(0, len(X), CHUNK):
-        rows = X[start : start + CHUNK]
+    size = max(2**16 // X.shape[1], 2**12)  # A block stays in cache while its columns are read.
+    for start in range(0, len(X), size):
+        rows = X[start : start + size]
         if weights.raw is not None:
-            rows = rows[weights.raw[start : start + CHUNK] > 0]
+            rows = rows[weights.raw[start : start + size] > 0]
         if len(rows):
-            ends.append([(x.min(), x.max()) for x in rows.T])
+            columns = np.ascontiguousarray(rows.T)
+            ends.append(np.column_stack([columns.min(axis=1), columns.max(axis=1)]))
     table = np.array(ends, dtype=float)
     return np.column_stack([table[..., 0].min(axis=0), table[..., 1].max(axis=0)])
 

@@ -30,15 +30,14 @@ def fit_adaptive(
 ) -> Fit:
     """Fit rows (n, d) that lie in ``domain``, spread by ``kernel`` if there is one."""
     settings = replace(settings, quick=kernel is not None)
-    bounds, periodic = domain.bounds, domain.periodic
     if X.shape[1] == 1:
         parts = tallies(X[:, 0], weights, domain)
-        column = prepare_column(parts, bounds[0], bool(periodic[0]), kernel)
+        column = prepare_column(parts, domain.bounds[0], bool(domain.periodic[0]), kernel)
         return fit_column(column, replace(settings, blurred=column.blurred))
     rng = np.random.default_rng(settings.seed(103))
-    rows = tally_rows(domain.enter(X), weights.of(slice(None)), weights.whole)
+    rows = tally_rows(domain.enter(X), weights.of(slice(None)), weights.whole, settings.workers)
     if kernel is None:
-        return fit_joint(untie(rows, bounds, periodic, rng), settings)
+        return fit_joint(untie(rows, domain, settings.workers, rng), settings)
     evidence, is_wide = kernel.assess(rows.values, rows.counts)
     n_points = min(evidence, max(MAX_COPIES, len(rows.values)))
     copies, steps = resample(rows, n_points), kernel.steps(n_points, X.shape[1], rng)
@@ -46,4 +45,4 @@ def fit_adaptive(
         moved = copies + steps
     else:
         moved = domain.enter(sphere.travel(domain.leave(copies), steps))
-    return fit_joint(as_points(moved, bounds, periodic), replace(settings, blurred=is_wide))
+    return fit_joint(as_points(moved, domain, settings.workers), replace(settings, blurred=is_wide))

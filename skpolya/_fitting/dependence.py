@@ -14,7 +14,6 @@ from skpolya._fitting.student_fit import fit_mixture, fit_single, improve
 from skpolya._types import Array
 
 _SIZES = (1, 3, 8, 24, 64, 160, 400)
-_N_FOLDS = 3
 
 
 class View:
@@ -58,7 +57,7 @@ class View:
         # An outlier must not decide how far the ladder goes.
         self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
 
-    def is_promising(self, rival: float) -> bool:
+    def is_promising(self, rival: float = -np.inf) -> bool:
         """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
         *below, value = self.values
         if not below:
@@ -79,7 +78,8 @@ class View:
         ]
         seconds = _seconds(self._z, sum(_SIZES[rung] for rung in chosen)) / 5
         refitted = settings.workers.worth(seconds, threads=True).map(improve, tasks, "refit")
-        shares = np.repeat(weights[chosen] / weights.sum() / _N_FOLDS, _N_FOLDS)
+        n_folds = len(self.rungs[0])
+        shares = np.repeat(weights[chosen] / weights.sum() / n_folds, n_folds)
         mixtures = [
             replace(m, weights=s * m.weights) for s, m in zip(shares, refitted, strict=True)
         ]
@@ -93,7 +93,7 @@ class View:
 
 def _seconds(z: Array, n_components: int) -> float:
     """Guess how long it takes to fit a rung."""
-    return z.size * (len(z) + 60) * (n_components + 2) * 2e-9
+    return z.size * (len(z) + 60) * (n_components + 2) * 3e-9
 
 
 def _fit(function: Callable[..., StudentMixture], *arguments: Any) -> StudentMixture:
@@ -104,9 +104,11 @@ def fit_views(
     mappings: list[tuple[Map, ...]], rows: Array, counts: Array, settings: Settings
 ) -> list[View]:
     """Cross-validate ever larger mixtures under each mapping, a task for each fold."""
-    folds = np.random.default_rng(settings.seed(100)).permutation(len(rows)) % _N_FOLDS
-    views = [View(maps, rows, counts, folds) for maps in mappings]
-    n_seen = min(counts.sum(), len(rows)) * (1 - 1 / _N_FOLDS)
+    n_folds = 3 if len(rows) < 8000 else 2
+    folds = np.random.default_rng(settings.seed(100)).permutation(len(rows)) % n_folds
+    workers = settings.workers.worth(_seconds(rows.T, 1), threads=True)
+    views = workers.map(View, [(maps, rows, counts, folds) for maps in mappings], "mapping")
+    n_seen = min(counts.sum(), len(rows)) * (1 - 1 / n_folds)
     climbing = views
     for size in _SIZES[: 4 if settings.blurred else None]:
         if size > 1 and size * max(5, rows.shape[1] / 4) > n_seen:
@@ -114,13 +116,13 @@ def fit_views(
         tasks = [
             view.task(fold, settings.seed(101, size, fold, views.index(view)))
             for view in climbing
-            for fold in range(_N_FOLDS)
+            for fold in range(n_folds)
         ]
         workers = settings.workers.worth(len(climbing) * _seconds(rows.T, size), threads=True)
         mixtures = workers.map(_fit, tasks, f"mixture of {size}")
         for k, view in enumerate(climbing):
-            view.add(mixtures[k * _N_FOLDS : (k + 1) * _N_FOLDS])
-        finished = [view for view in views if view not in climbing]
+            view.add(mixtures[k * n_folds : (k + 1) * n_folds])
+        finished = [view for view in views if view not in climbing or not view.is_promising()]
         rival = max((max(view.values) for view in finished), default=-np.inf)
         climbing = [view for view in climbing if view.is_promising(rival)]
     return views

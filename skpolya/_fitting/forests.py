@@ -41,11 +41,12 @@ def _has_detail(counts: Array) -> bool:
         outer, inner = parts[0] + parts[4], parts[1] + parts[3]
         variance = outer + 16 * inner + 36 * parts[2]
         full = variance > 50
-        squares.append((outer - 4 * inner + 6 * parts[2])[full] ** 2.0 / variance[full])
+        # Rounding fractional counts to whole ones adds about 20 to the variance.
+        squares.append((outer - 4 * inner + 6 * parts[2])[full] ** 2.0 / (variance[full] + 20))
     z2 = np.minimum(np.concatenate(squares), 1000)
     for share, spread in ((1, 1.15), (1, 2), (0.1, 4), (0.01, 10), (1 / (len(z2) + 100), 30)):
         ratios = np.exp(z2 / 2 * (1 - 1 / spread)) / np.sqrt(spread)
-        if np.log(1 - share + share * ratios).sum() > 2:
+        if np.log(1 - share + share * ratios).sum() > 4:
             return True
     return False
 

@@ -50,7 +50,8 @@ def _fit_margin(column: Column, settings: Settings) -> Fit:
 def _fit_margins(columns: dict[int, Column], settings: Settings) -> dict[int, Fit]:
     inner = replace(settings, quick=True, workers=Workers(1))
     tasks = [(column, replace(inner, path=(k,))) for k, column in columns.items()]
-    fits = settings.workers.worth(0.015 * len(tasks)).map(_fit_margin, tasks, "column")
+    seconds = sum(0.015 + 1e-5 * min(len(c.summary.knots), 4000) for c in columns.values())
+    fits = settings.workers.worth(seconds).map(_fit_margin, tasks, "column")
     return dict(zip(columns, fits, strict=True))
 
 

@@ -55,6 +55,9 @@ def grow_forests(
     ranges = [
         settings.depths or useful_depths(counts, deepest, settings.blurred) for counts in histograms
     ]
+    if histograms[1].sum() > 1e5 and ranges[1][-1] <= 4:
+        # Even this many rows show nothing that the best base misses: spare the deep trees.
+        ranges[0] = ranges[1]
     depths = sorted({depth for each in ranges for depth in each if depth})
     carriers = [[k for k, each in enumerate(ranges) if depth in each] for depth in depths]
     forests = [

@@ -160,7 +160,9 @@ class _Search:
             key = (*self.seed.spawn_key, depth)
             seed = np.random.SeedSequence(self.seed.entropy, spawn_key=key)
             tasks.append((prior, rows, n_draws, seed))
-        self.fits.update(zip(depths, self.workers.map(fit_depth, tasks, "depth"), strict=True))
+        sampled = [depth for depth in depths if self.hierarchy.at(depth).degree]
+        workers = self.workers.worth(n_draws * sum(40 + 2**depth for depth in sampled) / 3e4)
+        self.fits.update(zip(depths, workers.map(fit_depth, tasks, "depth"), strict=True))
         self.n_draws.update(dict.fromkeys(depths, n_draws))
 
     def explore(self, n_draws: int) -> str | None:

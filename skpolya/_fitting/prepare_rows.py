@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._densities.domain import Domain
 from skpolya._densities.frame import fold, wrap
 from skpolya._fitting.prepare_column import prepare_column
 from skpolya._fitting.tally import Tally, tally
+from skpolya._fitting.tasks import Workers
 from skpolya._fitting.ties import Column
 from skpolya._types import Array
 
@@ -21,27 +23,35 @@ class Points(NamedTuple):
     columns: list[Column]
 
 
-def _columns(rows: Tally, bounds: Array, periodic: Array) -> tuple[list[Tally], list[Column]]:
-    parts = [tally(x, rows.counts, True)._replace(n_rows=rows.n_rows) for x in rows.values.T]
-    return parts, [
-        prepare_column([part], *axis) for part, *axis in zip(parts, bounds, periodic, strict=True)
-    ]
+def _margin(
+    x: Array, counts: Array | None, n_rows: float, bounds: Array, periodic: bool
+) -> tuple[int, Column]:
+    """Return a column's number of distinct values, and its summary."""
+    part = tally(x, counts, True)._replace(n_rows=n_rows)
+    return len(part.values), prepare_column([part], bounds, periodic)
 
 
-def untie(rows: Tally, bounds: Array, periodic: Array, rng: np.random.Generator) -> Points:
+def _margins(rows: Tally, domain: Domain, workers: Workers) -> list[tuple[int, Column]]:
+    counts = None if (rows.counts == 1).all() else rows.counts  # Plain values sort far faster.
+    axes = zip(rows.values.T, domain.bounds, domain.periodic, strict=True)
+    tasks = [(x, counts, rows.n_rows, *axis) for x, *axis in axes]
+    return workers.worth(2e-8 * rows.values.size, threads=True).map(_margin, tasks, "summary")
+
+
+def untie(rows: Tally, domain: Domain, workers: Workers, rng: np.random.Generator) -> Points:
     """Give each tied value a random rank among its ties, and the margin's value at that rank."""
-    parts, columns = _columns(rows, bounds, periodic)
+    sizes, columns = zip(*_margins(rows, domain, workers), strict=True)
     n_distinct, total = len(rows.values), rows.counts.sum()
     evidence = total**2 / (rows.counts @ rows.counts)
-    finest = columns[int(np.argmax([len(part.values) for part in parts]))]
+    finest = columns[int(np.argmax(sizes))]
     if 1 < finest.n_levels < np.inf:  # On a grid, equal rows may well be independent.
         evidence = max(evidence, finest.summary.total / (1 - finest.atoms[2].sum()))
     points, counts = rows.values, rows.counts * (evidence / total)
     if finest.n_levels < np.inf and evidence > 1.2 * n_distinct:
         copies = np.round(counts * min(1, MAX_COPIES / evidence)).clip(1).astype(np.intp)
         points, counts = points.repeat(copies, axis=0), (counts / copies).repeat(copies)
-    for x, part, column in zip(points.T, parts, columns, strict=True):
-        if len(part.values) == len(points) > 1:
+    for x, size, column in zip(points.T, sizes, columns, strict=True):
+        if size == len(points) > 1:
             continue
         if column.periodic:
             x[:] = wrap(x, *column.turn)
@@ -55,15 +65,13 @@ def untie(rows: Tally, bounds: Array, periodic: Array, rng: np.random.Generator)
         x[tied] = column.quantile(shares.cumsum()[at] - shares[at] * rng.random(len(tied)))
         if column.periodic:
             x[:] = wrap(x, *column.bounds)
-    return Points(points, counts, columns)
+    return Points(points, counts, list(columns))
 
 
-def as_points(rows: Array, bounds: Array, periodic: Array) -> Points:
+def as_points(rows: Array, domain: Domain, workers: Workers) -> Points:
     """Fold spread ``rows`` into their bounds, and count each once."""
-    for x, *axis in zip(rows.T, bounds, periodic, strict=True):
+    for x, *axis in zip(rows.T, domain.bounds, domain.periodic, strict=True):
         x[:] = fold(x, *axis)
-    columns = [
-        prepare_column([tally(x, None, True)], *axis)
-        for x, *axis in zip(rows.T, bounds, periodic, strict=True)
-    ]
-    return Points(rows, np.ones(len(rows)), columns)
+    counts = np.ones(len(rows))
+    margins = _margins(Tally(rows, counts, len(rows)), domain, workers)
+    return Points(rows, counts, [column for _, column in margins])

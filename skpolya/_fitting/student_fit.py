@@ -53,7 +53,7 @@ def improve(
         total = shares.sum(axis=0)
         shares *= counts / total
         value = counts @ (peak + np.log(total)) / counts.sum()
-        if value - previous < 1e-3 * np.sqrt(n_columns) and step > 2:
+        if value - previous < 1e-3 + 4e-4 * n_columns and step > 2:
             break
         previous, freedom = value, mixture.freedom
         if learn and step % 3 == 1:

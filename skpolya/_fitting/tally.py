@@ -1,10 +1,12 @@
 """From rows and weights to distinct values and counts, whatever the order of the rows."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._densities.frame import wrap
+from skpolya._fitting.tasks import Workers
 from skpolya._types import Array
 
 CHUNK = 2**22  # A longer column is sorted a piece at a time.
@@ -107,22 +109,38 @@ def turned(column: Tally, turn: Array) -> Tally:
     return Tally(values, counts, column.n_rows)
 
 
-def tally_rows(X: Array, counts: Array | None, whole: bool) -> Tally:
-    """Tally whole rows, in lexicographic order."""
+def _tally_band(X: Array, counts: Array | None, low: float, high: float) -> tuple[Array, Array]:
+    """Tally the rows with weight whose first value lies in [low, high)."""
+    chosen = (X[:, 0] >= low) & (X[:, 0] < high)
     if counts is not None:
-        X, counts = X[counts > 0], counts[counts > 0]
-    n_rows = counts.sum() if counts is not None and whole else len(X)
-    key = np.zeros(len(X), np.int64)
-    for k, x in enumerate(X.T):
-        levels, ranks = np.unique(x, return_inverse=True)
-        if k and len(levels) > 1:
-            levels, ranks = np.unique(key * len(levels) + ranks, return_inverse=True)
-        elif k:
-            continue
-        key = ranks
-        if len(levels) == len(X):
+        chosen &= counts > 0
+        counts = counts[chosen]
+    X = np.asarray(X.compress(chosen, axis=0), dtype=float)
+    order = X[:, 0].argsort()
+    repeats = np.diff(X[:, 0].take(order)) == 0
+    for x in X.T[1:]:
+        if not repeats.any():
             break
-    examples = np.empty(key.max() + 1, np.intp)
-    examples[key] = np.arange(len(X))
-    rows = np.asarray(X.take(examples, axis=0), dtype=float)
-    return Tally(rows, np.bincount(key, counts).astype(float), n_rows)
+        # Order by this column within the runs of rows that are equal so far.
+        levels, ranks = np.unique(x.take(order), return_inverse=True)
+        key = np.append(0, (~repeats).cumsum()) * len(levels) + ranks
+        within = key.argsort()
+        order, repeats = order.take(within), np.diff(key.take(within)) == 0
+    counts = np.ones(len(X)) if counts is None else counts.take(order)
+    if repeats.any():
+        starts = np.flatnonzero(np.append(True, ~repeats))
+        order, counts = order.take(starts), np.add.reduceat(counts, starts)
+    return X.take(order, axis=0), counts
+
+
+def tally_rows(X: Array, counts: Array | None, whole: bool, workers: Workers) -> Tally:
+    """Tally whole rows, in lexicographic order. Many rows are sorted in bands, a task each."""
+    n_bands = min(len(X) // 2**18 * 2, 8)
+    pivots = np.quantile(X[:: len(X) // 1000 + 1, 0].astype(float), np.arange(1, n_bands) / n_bands)
+    edges = np.concatenate([[-np.inf], np.unique(pivots), [np.inf]])
+    tasks = [(X, counts, low, high) for low, high in pairwise(edges)]
+    bands = workers.worth(1e-7 * len(X), threads=True).map(_tally_band, tasks, "band")
+    rows, totals = map(np.concatenate, zip(*bands, strict=True))
+    return Tally(
+        rows, totals, totals.sum() if counts is None or whole else np.count_nonzero(counts)
+    )

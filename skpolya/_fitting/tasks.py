@@ -23,7 +23,7 @@ class Workers:
         Tasks too short to repay a pool run in line, unless the choice is left to a
         `joblib.parallel_config`. Ask for ``threads`` if the tasks spend their time in NumPy.
         """
-        short = self.n_jobs is not None and seconds < (0.3 if threads else 1.0)
+        short = self.n_jobs is not None and seconds < (0.1 if threads else 1.0)
         return Workers(1 if short else self.n_jobs, self.verbose, threads)
 
     def map(

@@ -70,6 +70,12 @@ def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
     return Table.normalised(margin.knots, margin.log_values - lift, (left, right))
 
 
+def _bin(base: Table, x: Array, n_bins: int) -> Array:
+    u = base.cdf(x)
+    u *= n_bins
+    return u.astype(np.int32).clip(0, n_bins - 1)
+
+
 def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: Settings) -> Tensor:
     """Bin the points once and run each depth's chains. ``watched`` picks the rows to hold out."""
     periodic = tuple(column.periodic for column in points.columns)
@@ -84,8 +90,9 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     )
     deepest = max(settings.deepest(deepest), 1)
     n_bins = bins_for(deepest, 2, n_rows)
-    u = [base.cdf(x) for base, x in zip(bases, points.rows.T, strict=True)]
-    first, second = (np.minimum(each * n_bins, n_bins - 1).astype(np.intp) for each in u)
+    axes = [(base, x, n_bins) for base, x in zip(bases, points.rows.T, strict=True)]
+    workers = settings.workers.worth(2e-8 * points.rows.size, threads=True)
+    first, second = workers.map(_bin, axes, "axis")
     below = np.bincount(first * n_bins + second, points.counts, n_bins**2).cumsum()
     histogram = np.diff(below.round(), prepend=0).astype(np.int64).reshape(1, n_bins, n_bins)
     if settings.depths:
@@ -98,12 +105,13 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     runs = run_forests(forests, 16, settings)
 
     log_base = sum(base.logpdf(x) for base, x in zip(bases, points.rows[watched].T, strict=True))
+    u = [base.cdf(x) for base, x in zip(bases, points.rows[watched].T, strict=True)]
     heights, held_out = [], []
     for forest, run in zip(forests, runs, strict=True):
         size = forest.histograms.shape[1]
         heights.append(forest.mean_density(run.masses[0], max(size, 128)))
         ratios = run.held_out[0][first[watched] * size // n_bins, second[watched] * size // n_bins]
-        fitted = interpolate(heights[-1], [each[watched] for each in u], periodic)
+        fitted = interpolate(heights[-1], u, periodic)
         held_out.append(np.log(fitted * ratios + 1e-300) + log_base)
     mixing = np.array([run.mixing[0] for run in runs])
     return Tensor(
