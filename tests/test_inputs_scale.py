@@ -213,6 +213,17 @@ def test_fine_detail_in_a_long_column(Estimator, rng):
     )
 
 
+@pytest.mark.parametrize("far", [1e4, 1e12, 1e100, 1e290])
+@pytest.mark.parametrize("d", [1, 2])
+def test_distant_bounds_change_little(Estimator, rng, far, d):
+    X = rng.normal(size=(300, d))
+    estimator = Estimator(bounds=(-far, far)).fit(X)
+    assert estimator.score(X) == pytest.approx(Estimator().fit(X).score(X), rel=0.01)
+    assert np.isfinite(
+        estimator.score_samples(np.array([[far], [2 * far]]) * np.ones(d))
+    ).tolist() == [True, False]
+
+
 def test_the_largest_float_is_an_open_side(Estimator, rng):
     X = rng.gamma(3, size=(100, 1))
     huge, open_ = (Estimator(bounds=(0, high)).fit(X) for high in (np.finfo(float).max, None))

@@ -31,9 +31,7 @@ class Model:
     def logpdf(self, X: Array) -> Array:
         """Evaluate the log density at the rows of ``X`` (n, d)."""
         X = self.domain.enter(X)
-        if isinstance(self.density, Table):
-            return self.density.logpdf(X[:, 0])
-        result = self.density.logpdf(X)
+        result = self.density.logpdf(X[:, 0] if isinstance(self.density, Table) else X)
         result[self.domain.outside(X)] = -np.inf
         return result
 

@@ -16,11 +16,19 @@ from skpolya._types import Array
 def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
     """Return knots on the rows, on every component, and far out into open tails."""
     centre, scale = column.summary.frame()
+    # The table runs to the bounds, or well past the rows, but never over 1e50 scales.
     ends = column.summary.knots[[0, -1]]
-    reach = np.minimum(1e3 * scale + 10 * np.abs(ends - centre), 1e50 * min(scale, 1e253))
+    reach = np.where(
+        np.isinf(column.bounds),
+        1e3 * scale + 10 * np.abs(ends - centre),
+        np.abs(column.bounds - centre),
+    )
+    reach = np.minimum(reach, 1e50 * min(scale, 1e253))
+    low, high = centre - reach[0], centre + reach[1]
+    near = np.abs(column.bounds - centre) <= reach
     knots = [
-        column.summary.thinned(max(160, 2 << depth)).knots,
-        column.bounds[np.isfinite(column.bounds)],
+        column.summary.thinned(max(160, 2 << depth)).knots.clip(low, high),
+        column.bounds[near],
     ]
     for at, step in [(centre, scale), *frame.poles.T]:
         left, right = np.arcsinh(reach / step)
@@ -53,5 +61,5 @@ def compile_column(
 
     knots = _first_knots(column, frame, bases, depth)
     distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))
-    left, right = distances * np.isinf(column.bounds)
+    left, right = distances * (column.bounds != [knots.min(), knots.max()])
     return tabulate(pdf, knots, (left, right))

@@ -112,10 +112,12 @@ def iterate(
     if not isinstance(prior, Shrinkage):
         n_axes = len(forest.axes)
         prior = prior[node_levels(n_axes * forest.axes[0].depth) // n_axes]
-    # Sweeps with expectations in place of draws make the start. The posterior narrows as the bins
-    # fill, so fuller bins need more of them.
+    # Sweeps with expectations in place of draws make the start. They close a fixed share of the
+    # way from the flat density each time, so their number grows as the log of its misfit.
+    counts = forest.histograms.reshape(len(forest.histograms), -1)
+    misfit = (counts.var(axis=1) / counts.mean(axis=1)).clip(1, design.counts.mean()).max()
     masses = design.share / design.n_leaves
-    for _ in range(3 + int(2 * np.log2(design.counts.mean()))):
+    for _ in range(3 + int(2 * np.log2(misfit))):
         masses = update_tree(rng, design, prior, allocate(None, design, masses))[1]
     for _ in range(_N_DISCARDED):
         masses = update_tree(rng, design, prior, allocate(rng, design, masses))[0]
