@@ -14,9 +14,10 @@ from skpolya._estimators.checks import (
     is_auto,
     refuse,
 )
-from skpolya._fitting.settings import Settings
+from skpolya._fitting.settings import MAX_DEPTH, Settings
 from skpolya._fitting.smoothing import Kernel
 from skpolya._fitting.tasks import Workers
+from skpolya._fitting.tensor import MAX_PAIR_DEPTH
 from skpolya._math.aggregation import MAX_DEGREE
 from skpolya._math.kernels import LOG_PROFILES
 from skpolya._random import generator
@@ -24,7 +25,7 @@ from skpolya._sampling.chains import Recipe
 from skpolya._types import Array
 
 MAX_COLUMNS = 2000
-MAX_DEPTH, MAX_PAIR_DEPTH, MAX_PAIR_DEGREE = 12, 9, 5
+MAX_PAIR_DEGREE = 5
 MAX_DRAWS = 100_000
 _AUTO = '"auto" or '
 

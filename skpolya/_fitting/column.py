@@ -8,9 +8,9 @@ from skpolya._densities.plane import interpolate
 from skpolya._densities.posterior import ColumnPosterior
 from skpolya._fitting.base_search import flat_base, search_bases
 from skpolya._fitting.compile import compile_column
-from skpolya._fitting.forests import Fit, check_chains
+from skpolya._fitting.forests import SHALLOWEST, Fit, check_chains
 from skpolya._fitting.members import Member, grow_forests, histogram, weigh
-from skpolya._fitting.settings import Settings
+from skpolya._fitting.settings import MAX_DEPTH, Settings
 from skpolya._fitting.ties import Column
 from skpolya._math.bases import Base
 from skpolya._types import Array
@@ -56,9 +56,8 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     ]
 
     # Trees grow over the flat base and over the best of the others.
-    deepest = settings.deepest(
-        int(np.clip(np.log2(n_rows) / 2 + 2.5, 3, 8 if settings.blurred else 12))
-    )
+    limit = 8 if settings.blurred else MAX_DEPTH
+    deepest = settings.deepest(int(np.clip(np.log2(n_rows) / 2 + 2.5, SHALLOWEST, limit)))
     histograms = np.array([histogram(summary, base, deepest) for base in bases[:2]])
     entries = np.add(charges[:2], [0, 0.5]) + 0.5 * np.log(max(n_rows / 200, 1))
     members += grow_forests(u[:2], histograms, entries, frame.periodic, settings)

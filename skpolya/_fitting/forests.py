@@ -8,7 +8,7 @@ from skpolya._fitting.settings import Settings
 from skpolya._sampling.chains import Forest, Run, coarsen, run_chains
 from skpolya._types import Array
 
-_SHALLOWEST = 3  # The first depth that allows cubic pieces.
+SHALLOWEST = 3  # The first depth that allows cubic pieces.
 DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
 
 
@@ -56,13 +56,13 @@ def useful_depths(histogram: Array, deepest: int, blurred: bool) -> range:
 
     A ``blurred`` histogram has little noise to smooth away, so the last depth is enough.
     """
-    last, counts = min(_SHALLOWEST + histogram.ndim, deepest), histogram[None]
+    last, counts = min(SHALLOWEST + histogram.ndim, deepest), histogram[None]
     for depth in range(deepest, last - 1, -1):
         counts = coarsen(counts, 2**depth)
-        if depth >= _SHALLOWEST and _has_detail(counts[0]):
+        if depth >= SHALLOWEST and _has_detail(counts[0]):
             last = min(depth + 1, deepest)
             break
-    return range(last if blurred else min(max(_SHALLOWEST, last - 3), last), last + 1)
+    return range(last if blurred else min(max(SHALLOWEST, last - 3), last), last + 1)
 
 
 def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:

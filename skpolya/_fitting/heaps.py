@@ -46,7 +46,7 @@ def find_peaks(values: Array, counts: Array) -> Peaks:
     if len(values) < FEW_VALUES:
         return _among_few(values, counts)
     tall = np.flatnonzero(counts >= _TALL)
-    neighbours = np.pad(counts, 3, "reflect")[tall[:, None] + [0, 1, 2, 4, 5, 6]]
+    neighbours = np.pad(counts, 3, "reflect")[np.add.outer(tall, [0, 1, 2, 4, 5, 6])]
     level = np.sort(neighbours)[:, 2:4].mean(axis=1)
     unit = np.quantile(counts[:: len(counts) // 4096 + 1], 0.1)
     stands_out = counts[tall] > 2 * level + 3 * np.sqrt(unit * level)

@@ -121,7 +121,7 @@ def _summarise_margins(fits: list[Fit]) -> Fit:
 
 
 def fit_joint(points: Points, settings: Settings) -> Fit:
-    """Stack every model that suits these columns. With ``settings.quick``, only the cheaper ones."""
+    """Stack the models that suit these columns; with ``settings.quick``, the cheaper ones."""
     columns, n_rows = points.columns, points.counts.sum()
     is_pair = len(columns) == 2
     all_margins = is_pair or len(points.rows) < _FEWEST_ROWS or not settings.quick

@@ -7,6 +7,8 @@ import numpy as np
 from skpolya._fitting.tasks import Workers
 from skpolya._sampling.chains import Recipe
 
+MAX_DEPTH = 12
+
 
 @dataclass(frozen=True)
 class Settings:

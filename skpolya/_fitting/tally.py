@@ -141,6 +141,5 @@ def tally_rows(X: Array, counts: Array | None, whole: bool, workers: Workers) ->
     tasks = [(X, counts, low, high) for low, high in pairwise(edges)]
     bands = workers.worth(1e-7 * len(X), threads=True).map(_tally_band, tasks, "band")
     rows, totals = map(np.concatenate, zip(*bands, strict=True))
-    return Tally(
-        rows, totals, totals.sum() if counts is None or whole else np.count_nonzero(counts)
-    )
+    n_rows = totals.sum() if counts is None or whole else np.count_nonzero(counts)
+    return Tally(rows, totals, float(n_rows))

@@ -7,14 +7,13 @@ import numpy as np
 from skpolya._densities.plane import Plane, interpolate
 from skpolya._densities.posterior import PlanePosterior
 from skpolya._densities.table import Table
-from skpolya._fitting.forests import run_forests, useful_depths
+from skpolya._fitting.forests import SHALLOWEST, run_forests, useful_depths
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
 from skpolya._sampling.chains import Recipe, bins_for, coarsen
 from skpolya._types import Array
 
-MAX_DEPTH = 9
-_SHALLOWEST = 3
+MAX_PAIR_DEPTH = 9
 
 
 class Tensor(NamedTuple):
@@ -86,7 +85,7 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     # Cells finer than the grid of rounded columns would show the grid.
     n_levels = max(column.n_levels for column in points.columns)
     deepest = int(
-        np.clip(min(np.log2(n_rows) / 3 + 3, np.log2(n_levels) + 1), _SHALLOWEST, MAX_DEPTH)
+        np.clip(min(np.log2(n_rows) / 3 + 3, np.log2(n_levels) + 1), SHALLOWEST, MAX_PAIR_DEPTH)
     )
     deepest = max(settings.deepest(deepest), 1)
     n_bins = bins_for(deepest, 2, n_rows)
@@ -104,8 +103,8 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
     runs = run_forests(forests, 16, settings)
 
-    log_base = sum(base.logpdf(x) for base, x in zip(bases, points.rows[watched].T, strict=True))
-    u = [base.cdf(x) for base, x in zip(bases, points.rows[watched].T, strict=True)]
+    pairs = list(zip(bases, points.rows[watched].T, strict=True))
+    u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
     heights, held_out = [], []
     for forest, run in zip(forests, runs, strict=True):
         size = forest.histograms.shape[1]
