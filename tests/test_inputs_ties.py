@@ -202,3 +202,8 @@ def test_a_column_that_is_constant_but_for_float_error(Estimator, rng):
     X = np.column_stack([rng.dirichlet(np.ones(5), 500).sum(axis=1), rng.normal(size=500)])
     exact = np.column_stack([np.ones(500), X[:, 1]])
     assert Estimator().fit(X).score(X) == pytest.approx(Estimator().fit(exact).score(X), rel=0.02)
+
+
+def test_a_binary_column_with_a_far_outlier(Estimator, rng):
+    estimator = Estimator().fit(column(np.append(rng.integers(2, size=200), -1e30)))
+    np.testing.assert_allclose(estimator.cdf([-1, 0.5, 2]), [0, 0.5, 1], atol=0.07)

@@ -96,21 +96,29 @@ def spread_grid(values: Array, counts: Array, turn: Array, periodic: bool) -> tu
     gaps = np.diff(values)
     # A gap much wider than the steps on both sides of it is empty, not a step.
     pairs = np.pad(np.minimum(gaps[1:], gaps[:-1]), 2, constant_values=gaps.min())
-    reach = np.minimum(gaps / 2, 2 * np.maximum(pairs[:-3], pairs[3:]))
-    lows = (values - np.append(min(reach[0], gaps[:2].min() / 2), reach)).clip(*turn)
-    highs = (values + np.append(reach, min(reach[-1], gaps[-2:].min() / 2))).clip(*turn)
-    lows[1:] = np.where(reach == gaps / 2, highs[:-1], lows[1:])
+    before, after = pairs[:-3], pairs[3:]
+    is_step = gaps <= 4 * np.maximum(before, after)
+    highs = values + np.append(np.where(is_step, gaps, before), gaps[-2:].min()) / 2
+    lows = values - np.append(gaps[:2].min(), after) / 2
+    lows[1:] = np.where(is_step, highs[:-1], lows[1:])
+    lows, highs = lows.clip(*turn), highs.clip(*turn)
 
-    below, origin, step = counts.cumsum(), values[len(values) // 2], np.median(gaps)
-    edges, levels = np.column_stack([lows, highs]), np.column_stack([below - counts, below])
+    below, origin, step = counts.cumsum(), values[len(values) // 2], gaps.min()
+
+    def in_steps(x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return ((x - origin) / step).clip(-1e60, 1e60)
+
+    edges = in_steps(np.column_stack([lows, highs]))
+    levels = np.column_stack([below - counts, below])
     if periodic:  # With a turn on each side, the slopes at the two ends agree.
         turns = np.array([-1, 0, 1])[:, None, None]
-        edges, levels = edges + turns * np.ptp(turn), levels + turns * below[-1]
-    edges, first = np.unique(((edges - origin) / step).round(9), return_index=True)
-    cumulative = PchipInterpolator(edges, levels.ravel()[first])
-    shares = np.linspace(0, 1, 1 + max(2, 2048 // len(values)))
-    fine = (lows[:, None] + (highs - lows)[:, None] * shares).ravel()
-    fine_below = np.maximum.accumulate(cumulative(((fine - origin) / step).clip(*edges[[0, -1]])))
+        edges, levels = (edges + turns * np.ptp(turn) / step).round(6), levels + turns * below[-1]
+    edges, first = np.unique(edges, return_index=True)
+    fine = np.linspace(lows, highs, 1 + max(2, 2048 // len(values)), axis=1)
+    rising = PchipInterpolator(edges, levels.ravel()[first])(in_steps(fine))
+    rising[:, 0], rising[:, -1] = below - counts, below  # Even where a cell is too thin to hold.
+    rising = np.maximum.accumulate(rising.clip(rising[:, :1], rising[:, -1:]).ravel())
     n_points = int(np.clip(below[-1], 2 * len(values), _MAX_POINTS))
     ranks = (np.arange(n_points) + 0.5) * below[-1] / n_points
-    return np.interp(ranks, fine_below, fine), np.full(n_points, below[-1] / n_points)
+    return np.interp(ranks, rising, fine.ravel()), np.full(n_points, below[-1] / n_points)
