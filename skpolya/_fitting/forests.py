@@ -33,7 +33,8 @@ class Fit(NamedTuple):
 def _has_detail(counts: Array) -> bool:
     """Whether fourth differences of ``counts`` (n[, n]) are too large for a smooth density.
 
-    Their z-scores are tested against wider normals, in all places or in a few.
+    Their z-scores are tested against wider normals, in all places or in a few. A false alarm costs
+    only time, and more of it with more rows, so the bar rises with them.
     """
     squares = []
     for lines in (counts, counts.T)[: counts.ndim]:
@@ -46,7 +47,7 @@ def _has_detail(counts: Array) -> bool:
     z2 = np.minimum(np.concatenate(squares), 1000)
     for share, spread in ((1, 1.15), (1, 2), (0.1, 4), (0.01, 10), (1 / (len(z2) + 100), 30)):
         ratios = np.exp(z2 / 2 * (1 - 1 / spread)) / np.sqrt(spread)
-        if np.log(1 - share + share * ratios).sum() > 4:
+        if np.log(1 - share + share * ratios).sum() > np.log10(counts.sum() / 1000 + 2):
             return True
     return False
 
