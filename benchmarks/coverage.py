@@ -14,7 +14,7 @@ from .kde import tuned_bandwidth
 
 LEVEL = 0.9
 MAIN_SIZE = 1000
-SEEDS = {200: 2, MAIN_SIZE: 20, 20000: 2}
+SEEDS = {200: 2, MAIN_SIZE: 50, 20000: 2}
 N_POINTS = 200
 N_RESAMPLES = 200
 
