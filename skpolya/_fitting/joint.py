@@ -51,6 +51,8 @@ def _fit_margins(columns: dict[int, Column], settings: Settings) -> dict[int, Fi
     inner = replace(settings, quick=True, workers=Workers(1))
     tasks = [(column, replace(inner, path=(k,))) for k, column in columns.items()]
     seconds = sum(0.015 + 1e-5 * min(len(c.summary.knots), 4000) for c in columns.values())
+    if settings.recipe.spline:  # Its chains mix slowly on long columns, and so run longer.
+        seconds += 0.15 * sum(column.summary.total > 1e5 for column in columns.values())
     fits = settings.workers.worth(seconds).map(_fit_margin, tasks, "column")
     return dict(zip(columns, fits, strict=True))
 

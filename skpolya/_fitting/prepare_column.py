@@ -37,8 +37,8 @@ def tallies(x: Array, weights: Weights, domain: Domain) -> Iterator[Tally]:
 
 
 def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic: bool) -> Column:
-    values, counts, n_points = kernel.smooth(part, turn, periodic)
     evidence, is_wide = kernel.assess(part.values[:, None], part.counts)
+    values, counts, n_points = kernel.smooth(part, turn, periodic, is_wide)
     spread = Tally(values, counts * (min(evidence, n_points) / counts.sum()), n_points)
     return summarise(spread, bounds, turn, periodic)._replace(blurred=is_wide)
 

@@ -13,6 +13,9 @@ from skpolya._math import kernels
 from skpolya._types import Array
 
 
+_ENOUGH = 2**17  # Evenly spread points that trace whatever a wide kernel leaves.
+
+
 def reference_width(deviation: float, n_rows: float, n_columns: int) -> float:
     """Return the best Gaussian bandwidth for normal rows (Silverman's rule)."""
     return deviation * (4 / (n_columns + 2) / n_rows) ** (1 / (n_columns + 4))
@@ -65,7 +68,9 @@ class Kernel(NamedTuple):
         ratio = 4 * width / max(reference_width(spread, n_rows, n_columns), 1e-3 * width)
         ceiling = {1: 10_000, 2: np.clip(16 * n_rows, 4000, 80_000)}.get(n_columns, 1500)
         wanted = max(n_rows * ratio**3, ceiling * (10 / n_rows) ** 3)
-        return round(max(n_rows, min(wanted, ceiling)) + 1e-6), bool(wanted > n_rows)
+        is_wide = bool(wanted > n_rows)
+        evidence = min(max(n_rows, min(wanted, ceiling)), _ENOUGH if is_wide else np.inf)
+        return round(evidence + 1e-6), is_wide
 
     def steps(self, n_points: int, n_columns: int, rng: np.random.Generator) -> Array:
         """Return (n_points, n_columns) draws of the kernel; any run of them is evenly spread."""
@@ -79,10 +84,10 @@ class Kernel(NamedTuple):
             directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         return self.bandwidth * kernels.radius(self.name, n_columns, levels[:, :1]) * directions
 
-    def smooth(self, column: Tally, turn: Array, periodic: bool) -> Tally:
+    def smooth(self, column: Tally, turn: Array, periodic: bool, is_wide: bool = False) -> Tally:
         """Spread one column, as many light points of the same total count."""
         total = column.counts.sum()
-        n_points = int(np.clip(len(column.values), 2**14, 2**18))
+        n_points = int(np.clip(len(column.values), 2**14, 2**16 if is_wide else 2**18))
         steps = self.steps(n_points, 1, np.random.default_rng(0))[:, 0]
         points = fold(resample(column, n_points) + steps, turn, periodic)
         values, counts, _ = tally(points, None, True)
