@@ -12,7 +12,6 @@ from skpolya._fitting.tally import Tally, tally
 from skpolya._math import kernels
 from skpolya._types import Array
 
-
 _ENOUGH = 2**17  # Evenly spread points that trace whatever a wide kernel leaves.
 
 
