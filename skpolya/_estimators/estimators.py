@@ -64,7 +64,7 @@ bandwidth_ : float
     The bandwidth given, or that of a comparable kernel.
 n_features_in_ : int
     The number of columns.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, if the data had names.
 
 Examples
