@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from skpolya._checks import check_choice, check_int, refuse
 from skpolya._estimators.base import BasePolyaDensity
-from skpolya._estimators.checks import check_choice, check_int, refuse
 from skpolya._types import Array
 
 

@@ -3,11 +3,12 @@
 The paper is T. Randrianarisoa, *Smoothing and adaptation of shifted Pólya Tree ensembles*.
 """
 
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skpolya._checks import check_int
 from skpolya._math import priors as _priors
 from skpolya._math.aggregation import MAX_DEGREE
 from skpolya._math.splines import Splines
@@ -88,7 +89,7 @@ def sample_dpa(
     -------
     densities : ndarray of shape (n_draws, n_points)
     """
-    _check_int("n_trees", n_trees, 1, _MAX_TREES)
+    check_int("n_trees", n_trees, 1, _MAX_TREES)
     _check_real("cutoff", cutoff, 0, finite=False)
     prior = _priors.DPA(_tree(depth, degree, concentration), int(degree), int(n_trees), cutoff)
     return _sample(prior, x, n_draws, random_state)
@@ -180,9 +181,9 @@ def aggregate(
     n_leaves = table.shape[-1] if table.ndim in (1, 2) else 0
     if n_leaves.bit_count() != 1:
         raise ValueError(f"heights must have shape (2^L,) or (n_draws, 2^L), got {table.shape}.")
-    _check_int("degree", degree, 0, MAX_DEGREE)
+    check_int("degree", degree, 0, MAX_DEGREE)
     if n_trees is not None:
-        _check_int("n_trees", n_trees, 1, _MAX_TREES)
+        check_int("n_trees", n_trees, 1, _MAX_TREES)
     splines = Splines(n_leaves.bit_length() - 1, int(degree), n_trees, "periodic")
     return (splines.matrix(_points(x) % 1) @ table.T).T / n_leaves
 
@@ -201,7 +202,7 @@ def omega(degree: int, upper: ArrayLike) -> Array:
     -------
     mass : float or ndarray of the shape of ``upper``
     """
-    _check_int("degree", degree, 0, MAX_DEGREE)
+    check_int("degree", degree, 0, MAX_DEGREE)
     return _priors.omega(int(degree), np.asarray(upper, dtype=float))[()]
 
 
@@ -220,7 +221,7 @@ def xi(depth: int, n: float) -> int:
     degree : int
         As the paper defines it. The estimators clip it to the valid degrees, 0 to 2^(l−1) − 1.
     """
-    _check_int("depth", depth, 1)
+    check_int("depth", depth, 1)
     _check_real("n", n, 1)
     return _priors.xi(depth, n)
 
@@ -245,12 +246,6 @@ def optimal_depth(n: float, alpha: float) -> int:
     return _priors.optimal_depth(n, alpha)
 
 
-def _check_int(name: str, value: int, low: int, high: float = np.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= value <= high:
-        wanted = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be an int {wanted}, got {value!r}.")
-
-
 def _check_real(name: str, value: float, low: float, finite: bool = True) -> None:
     if not isinstance(value, Real) or not value > low or (finite and value == np.inf):
         kind = "a finite number" if finite else "a number"
@@ -265,8 +260,8 @@ def _points(x: ArrayLike) -> Array:
 
 
 def _tree(depth: int, degree: int, concentration: ArrayLike) -> _priors.TPT:
-    _check_int("depth", depth, 1, _MAX_DEPTH)
-    _check_int(f"degree at depth {depth}", degree, 0, _priors.clip_degree(MAX_DEGREE, depth))
+    check_int("depth", depth, 1, _MAX_DEPTH)
+    check_int(f"degree at depth {depth}", degree, 0, _priors.clip_degree(MAX_DEGREE, depth))
     levels = np.asarray(concentration, dtype=float)
     if levels.shape not in ((), (1,), (depth,)) or not np.all((levels > 0) & (levels < np.inf)):
         raise ValueError(
@@ -279,6 +274,6 @@ def _sample(
     prior: _priors.DPA | _priors.SPT, x: ArrayLike, n_draws: int, random_state: Seed
 ) -> Array:
     points = _points(x)
-    _check_int("n_draws", n_draws, 1)
+    check_int("n_draws", n_draws, 1)
     functions = prior.draw(n_draws, generator(random_state))
     return prior.splines.evaluate(*functions, points.clip(0, 1)) * ((points >= 0) & (points <= 1))

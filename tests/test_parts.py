@@ -167,6 +167,7 @@ def test_stacking_reaches_the_optimum(rng):
 def test_imports_run_one_way():
     layers = [
         "_types",
+        "_checks",
         "_random",
         "_math",
         "priors",

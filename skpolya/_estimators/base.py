@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skpolya._checks import check_flag, check_int, check_number, refuse
 from skpolya._densities.laws import Law
 from skpolya._densities.model import Model
 from skpolya._densities.table import Table
 from skpolya._estimators import parameters
-from skpolya._estimators.checks import check_flag, check_int, check_number, refuse
 from skpolya._estimators.inputs import check_rows, read_weights
 from skpolya._fitting.adaptive import fit_adaptive, sphere_domain
 from skpolya._fitting.paper_column import fit_paper_prior

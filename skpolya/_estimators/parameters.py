@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skpolya._densities.domain import Domain
-from skpolya._estimators.checks import (
+from skpolya._checks import (
     as_list,
     check_choice,
     check_flag,
@@ -14,6 +13,7 @@ from skpolya._estimators.checks import (
     is_auto,
     refuse,
 )
+from skpolya._densities.domain import Domain
 from skpolya._fitting.settings import MAX_DEPTH, Settings
 from skpolya._fitting.smoothing import Kernel
 from skpolya._fitting.tasks import Workers
