@@ -1,11 +1,33 @@
 """Bayesian density estimation with shifted Pólya tree ensembles."""
 
+from importlib import import_module
 from importlib.metadata import version
-
-from skpolya import priors
-from skpolya._densities.laws import Law
-from skpolya._display import DensityDisplay
-from skpolya._estimators.estimators import PolyaForestDensity, SplinePolyaTreeDensity
+from typing import TYPE_CHECKING, Any
 
 __version__ = version("skpolya")
 __all__ = ["DensityDisplay", "Law", "PolyaForestDensity", "SplinePolyaTreeDensity", "priors"]
+
+# The names load on first use, so that worker processes start without importing scikit-learn.
+_HOMES = {
+    "DensityDisplay": "skpolya._display",
+    "Law": "skpolya._densities.laws",
+    "PolyaForestDensity": "skpolya._estimators.estimators",
+    "SplinePolyaTreeDensity": "skpolya._estimators.estimators",
+}
+
+if TYPE_CHECKING:
+    from skpolya import priors
+    from skpolya._densities.laws import Law
+    from skpolya._display import DensityDisplay
+    from skpolya._estimators.estimators import PolyaForestDensity, SplinePolyaTreeDensity
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name == "priors":
+            return import_module("skpolya.priors")
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        raise AttributeError(f"module 'skpolya' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,7 +1,6 @@
 """Seeds, in every form that scikit-learn and NumPy users hold them."""
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -14,4 +13,10 @@ def generator(random_state: Seed) -> np.random.Generator:
         if random_state < 0:
             raise ValueError(f"random_state must not be negative; got {random_state}.")
         return np.random.default_rng(random_state)
-    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+    if random_state is None or random_state is np.random:
+        return np.random.default_rng(np.random.randint(2**31 - 1, size=4))
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31 - 1, size=4))
+    raise ValueError(
+        f"random_state must be an int, a RandomState, a Generator or None; got {random_state!r}."
+    )

@@ -14,8 +14,8 @@ from skpolya._densities.locate import make_locator
 from skpolya._densities.mapped import NormalScores
 from skpolya._densities.student import StudentMixture
 from skpolya._densities.table import Table
+from skpolya._fitting.distinct import find_distinct
 from skpolya._fitting.stacking import stack
-from skpolya._fitting.tally import tally_rows
 from skpolya._fitting.tasks import Workers
 from skpolya._math import kernels
 from skpolya._math.bases import Base
@@ -194,6 +194,6 @@ def test_rows_are_tallied_as_by_unique(rng, n, d):
         rng.integers(1, 3, n) * (np.arange(n) > 0),
     )
     rows, which = np.unique(X[1:], axis=0, return_inverse=True)
-    tally = tally_rows(X, counts * 1.0, True, Workers())
-    np.testing.assert_array_equal(tally.values, rows)
+    tally = find_distinct(X, counts * 1.0, Workers())
+    np.testing.assert_array_equal(X[tally.places], rows)
     np.testing.assert_array_equal(tally.counts, np.bincount(which.ravel(), counts[1:]))

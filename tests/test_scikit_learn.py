@@ -130,7 +130,7 @@ def test_chains_run_on_a_local_dask_cluster(rng):
         ({"metric": "haversine"}, "needs two columns"),
         ({"n_draws": 1}, "n_draws must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
-        ({"random_state": "seed"}, "cannot be used to seed"),
+        ({"random_state": "seed"}, "random_state must be"),
     ],
 )
 def test_bad_parameters_fail_at_fit(Estimator, params, message):

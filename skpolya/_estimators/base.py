@@ -15,7 +15,7 @@ from skpolya._densities.laws import Law
 from skpolya._densities.model import Model
 from skpolya._densities.table import Table
 from skpolya._estimators import parameters
-from skpolya._estimators.inputs import check_rows, read_weights
+from skpolya._estimators.inputs import check_finite, check_rows, read_weights
 from skpolya._fitting.adaptive import fit_adaptive, sphere_domain
 from skpolya._fitting.paper_column import fit_paper_prior
 from skpolya._fitting.smoothing import comparable_bandwidth
@@ -42,17 +42,18 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         -------
         self : object
         """
-        rows = check_array(X, estimator=self, input_name="X")
+        rows = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
         params, (n_rows, n_columns) = self.get_params(deep=False), rows.shape
         parameters.check_width(params, rows.shape)
         settings = parameters.read_settings(params, n_columns)
         kernel, cutoff = parameters.read_kernel(params), parameters.read_cutoff(params)
+        span = check_finite(rows, self, settings.workers)
         weights = read_weights(sample_weight, n_rows)
         if parameters.is_spherical(params, n_columns):
             domain = sphere_domain(rows, weights)
         else:
             domain = parameters.read_domain(params, n_columns)
-        check_rows(rows, weights, domain, getattr(X, "columns", None))
+        check_rows(rows, span, weights, domain, getattr(X, "columns", None))
 
         evidence = None
         if params["prior"] == "paper":

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 
 from skpolya._densities.domain import Domain
 from skpolya._fitting.tally import Weights, as_counts
+from skpolya._fitting.tasks import Workers
 from skpolya._types import Array
 
 _LARGEST = 1e300
@@ -30,6 +31,19 @@ def read_weights(sample_weight: Any, n_rows: int) -> Weights:
     return as_counts(weights, n_rows)
 
 
+def check_finite(X: Array, estimator: Any, workers: Workers) -> tuple[float, float]:
+    """Refuse NaN and infinity in scikit-learn's words. Returns the least and the greatest value."""
+    size = 2**20 // X.shape[1] + 1
+    blocks = [(X[start : start + size],) for start in range(0, len(X), size)]
+    ends = np.array(
+        list(workers.scan(lambda b: (b.min(), b.max()), blocks, "check", 1e-9 * X.size)),
+        dtype=float,
+    )
+    if not np.isfinite(ends).all():
+        assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+    return ends.min(), ends.max()
+
+
 def _extremes(X: Array, weights: Weights) -> Array:
     """Return the least and the greatest value of each column, over rows with weight: (d, 2)."""
     ends = []
@@ -45,8 +59,13 @@ def _extremes(X: Array, weights: Weights) -> Array:
     return np.column_stack([table[..., 0].min(axis=0), table[..., 1].max(axis=0)])
 
 
-def check_rows(X: Array, weights: Weights, domain: Domain, names: Any) -> None:
-    """Refuse training rows that lie outside the domain."""
+def check_rows(
+    X: Array, span: tuple[float, float], weights: Weights, domain: Domain, names: Any
+) -> None:
+    """Refuse training rows that lie outside the domain. ``span`` holds all their values."""
+    lows, highs = domain.bounds.clip(-_LARGEST, _LARGEST).T
+    if domain.centre is None and lows.max() <= span[0] and span[1] <= highs.min():
+        return
     extremes = _extremes(X, weights)
     if np.abs(extremes).max() > _LARGEST:
         raise ValueError(

@@ -1,23 +1,43 @@
 """Student mixtures of several sizes on mapped columns, with their held-out densities."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._densities.mapped import Map, Mapped, NormalScores, forward, log_density
 from skpolya._densities.student import StudentMixture
-from skpolya._fitting.correlations import choose_ridge
+from skpolya._fitting.correlations import Ridge, choose_ridge
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.student_fit import fit_mixture, fit_single, improve
+from skpolya._fitting.tasks import Workers
 from skpolya._types import Array
 
 _SIZES = (1, 3, 8, 24, 64, 160, 400)
 
 
-class View:
-    """One way of mapping the columns, and the ladder of mixtures fitted in it.
+class View(NamedTuple):
+    """Rows under one way of mapping the columns.
+
+    Attributes
+    ----------
+    z : (d, n) the mapped rows.
+    log_jacobian : (n,)
+    """
+
+    maps: tuple[Map, ...]
+    z: Array
+    log_jacobian: Array
+
+    @classmethod
+    def of(cls, maps: tuple[Map, ...], rows: Array) -> "View":
+        """Map ``rows`` (n, d)."""
+        z, log_slopes = forward(maps, rows)
+        return cls(maps, z, log_slopes.sum(axis=0))
+
+
+class Ladder:
+    """Ever larger mixtures, cross-validated in one view.
 
     Attributes
     ----------
@@ -26,58 +46,64 @@ class View:
     values : for each size, the mean of those.
     """
 
-    def __init__(self, maps: tuple[Map, ...], rows: Array, counts: Array, folds: Array) -> None:
-        self.maps, self._counts, self._folds = maps, counts, folds
-        self._z, log_slopes = forward(maps, rows)
-        self._log_jacobian = log_slopes.sum(axis=0)
-        limits = np.array([[m.knee + 0.5 if isinstance(m, NormalScores) else 1e4] for m in maps])
-        self._drawn_in = self._z.clip(-limits, limits)
+    def __init__(self, view: View, counts: Array, folds: Array) -> None:
+        self.view, self._counts, self._folds = view, counts, folds
+        limits = np.array(
+            [[m.knee + 0.5 if isinstance(m, NormalScores) else 1e4] for m in view.maps]
+        )
+        self._drawn_in = view.z.clip(-limits, limits)
         self._ridge = choose_ridge(self._drawn_in, counts, folds)
+        self._seen = [self._without(fold) for fold in range(folds.max() + 1)]
         self.rungs: list[list[StudentMixture]] = []
         self.held_out: list[Array] = []
         self.values: list[float] = []
+        self.add([fit_single(*seen) for seen in self._seen])
+
+    def _without(self, fold: int) -> tuple[Array, Array, Ridge]:
+        seen = self._folds != fold
+        return self._drawn_in.compress(seen, axis=1), self._counts[seen], self._ridge
 
     def task(self, fold: int, seed: np.random.SeedSequence) -> tuple:
-        """Return the arguments with which `_fit` makes a fold's next mixture."""
-        seen, rung = self._folds != fold, len(self.rungs)
-        data = self._drawn_in.compress(seen, axis=1), self._counts[seen], self._ridge
-        if not rung:
-            return fit_single, *data
-        rng = np.random.default_rng(seed)
-        return fit_mixture, *data, _SIZES[rung], self.rungs[0][fold], (fold + rung) % 2 == 1, rng
+        """Return the arguments with which `fit_mixture` makes a fold's next mixture."""
+        size = _SIZES[len(self.rungs)]
+        return *self._seen[fold], size, self.rungs[0][fold], np.random.default_rng(seed)
 
     def add(self, mixtures: list[StudentMixture]) -> None:
         """Add a rung, and score the rows that each of its mixtures did not see."""
-        logs = self._log_jacobian.copy()
+        maps, z, logs = self.view.maps, self.view.z, self.view.log_jacobian.copy()
         for fold, mixture in enumerate(mixtures):
             unseen = self._folds == fold
-            logs[unseen] += log_density(self.maps, mixture, self._z.compress(unseen, axis=1))
+            logs[unseen] += log_density(maps, mixture, z.compress(unseen, axis=1))
         self.rungs.append(mixtures)
         self.held_out.append(logs)
         # An outlier must not decide how far the ladder goes.
         self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
 
-    def is_promising(self, rival: float = -np.inf) -> bool:
-        """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
+    def is_promising(self, rival: float = -np.inf, plain: float = -np.inf) -> bool:
+        """Whether the next size might pay.
+
+        ``rival`` is the best value of the finished ladders, and ``plain`` that of the last view.
+        """
         *below, value = self.values
-        if not below:
-            return True
-        gain = value - max(below)
-        if len(below) == 1 and len(self.maps) < 32:  # Eight can find what three miss.
-            return gain > -0.02 * len(self.maps)
+        gain, n_columns = value - max(below), len(self.view.maps)
+        # Scores start with the margins' detail. If they trail even so, they bend linear structure.
+        if plain - value > max(gain / 2, 0.05 * n_columns):
+            return False
+        if len(below) == 1 and n_columns < 32:  # Eight can find what three miss.
+            return gain > -0.02 * n_columns
         # The larger the next size, the more it costs to try.
         return value > rival and gain > _SIZES[len(below)] / 1000
 
-    def combine(self, settings: Settings, weights: Array) -> Mapped:
+    def combine(self, workers: Workers, weights: Array) -> Mapped:
         """Refine the folds' mixtures on all rows, and average them by their sizes' ``weights``."""
-        chosen = np.flatnonzero(weights)
+        chosen = np.flatnonzero(weights)[::-1]  # The longest first.
         tasks = [
             (mixture, self._drawn_in, self._counts, self._ridge, 3, False)
             for rung in chosen
             for mixture in self.rungs[rung]
         ]
-        seconds = _seconds(self._z, sum(_SIZES[rung] for rung in chosen)) / 5
-        refitted = settings.workers.worth(seconds, threads=True).map(improve, tasks, "refit")
+        seconds = _seconds(self._drawn_in, sum(_SIZES[rung] for rung in chosen))
+        refitted = workers.map(improve, tasks, "refit", seconds)
         n_folds = len(self.rungs[0])
         shares = np.repeat(weights[chosen] / weights.sum() / n_folds, n_folds)
         mixtures = [
@@ -88,41 +114,38 @@ class View:
             alike = [(m.weights, m.means, m.whiteners) for m in mixtures if m.freedom == freedom]
             masses, means, whiteners = map(np.concatenate, zip(*alike, strict=True))
             merged.append(StudentMixture(masses, means, whiteners, freedom))
-        return Mapped(self.maps, tuple(merged))
+        return Mapped(self.view.maps, tuple(merged))
 
 
 def _seconds(z: Array, n_components: int) -> float:
-    """Guess how long it takes to fit a rung."""
-    return z.size * (len(z) + 60) * (n_components + 2) * 3e-9
+    """Guess how long it takes to fit, or refine, a rung."""
+    n_columns, n_rows = z.shape
+    return 3e-10 * n_components * (n_rows + 10 * n_columns) * (n_columns + 30) ** 2
 
 
-def _fit(function: Callable[..., StudentMixture], *arguments: Any) -> StudentMixture:
-    return function(*arguments)
+def climb(views: list[View], counts: Array, settings: Settings) -> list[Ladder]:
+    """Cross-validate ever larger mixtures in each view, a task for each fold.
 
-
-def fit_views(
-    mappings: list[tuple[Map, ...]], rows: Array, counts: Array, settings: Settings
-) -> list[View]:
-    """Cross-validate ever larger mixtures under each mapping, a task for each fold."""
-    n_folds = 3 if len(rows) < 8000 else 2
-    folds = np.random.default_rng(settings.seed(100)).permutation(len(rows)) % n_folds
-    workers = settings.workers.worth(_seconds(rows.T, 1), threads=True)
-    views = workers.map(View, [(maps, rows, counts, folds) for maps in mappings], "mapping")
-    n_seen = min(counts.sum(), len(rows)) * (1 - 1 / n_folds)
-    climbing = views
-    for size in _SIZES[: 4 if settings.blurred else None]:
-        if size > 1 and size * max(5, rows.shape[1] / 4) > n_seen:
+    The last view has the fewest normal scores.
+    """
+    n_columns, n_rows = views[0].z.shape
+    n_folds = 3 if n_rows < 8000 else 2
+    folds = np.random.default_rng(settings.seed(100)).permutation(n_rows) % n_folds
+    n_seen = min(counts.sum(), n_rows) * (1 - 1 / n_folds)
+    climbing = ladders = [Ladder(view, counts, folds) for view in views]
+    for size in _SIZES[1 : 4 if settings.blurred else None]:
+        if not climbing or size * max(5, n_columns / 4) > n_seen:
             break
         tasks = [
-            view.task(fold, settings.seed(101, size, fold, views.index(view)))
-            for view in climbing
+            ladder.task(fold, settings.seed(101, size, fold, ladders.index(ladder)))
+            for ladder in climbing
             for fold in range(n_folds)
         ]
-        workers = settings.workers.worth(len(climbing) * _seconds(rows.T, size), threads=True)
-        mixtures = workers.map(_fit, tasks, f"mixture of {size}")
-        for k, view in enumerate(climbing):
-            view.add(mixtures[k * n_folds : (k + 1) * n_folds])
-        finished = [view for view in views if view not in climbing or not view.is_promising()]
-        rival = max((max(view.values) for view in finished), default=-np.inf)
-        climbing = [view for view in climbing if view.is_promising(rival)]
-    return views
+        seconds = len(climbing) * _seconds(views[0].z, size)
+        mixtures = settings.workers.map(fit_mixture, tasks, f"mixture of {size}", seconds)
+        for k, ladder in enumerate(climbing):
+            ladder.add(mixtures[k * n_folds : (k + 1) * n_folds])
+        finished = [each for each in ladders if each not in climbing or not each.is_promising()]
+        rival = max((max(each.values) for each in finished), default=-np.inf)
+        climbing = [each for each in climbing if each.is_promising(rival, ladders[-1].values[-1])]
+    return ladders

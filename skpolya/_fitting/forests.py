@@ -82,8 +82,7 @@ def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list
         for group in groups[::-1]  # The longest first.
         for part in group[::-1]
     ]
-    workers = settings.workers.worth(n_draws * sum(sizes) / 1e6, threads=True)
-    results = workers.map(run_chains, tasks, "chain")
+    results = settings.workers.map(run_chains, tasks, "chain", n_draws * sum(sizes) / 1e6)
     runs = []
     for group in groups:
         masses, held_out, mixing = zip(*(results.pop() for _ in group), strict=True)

@@ -15,7 +15,7 @@ _MAX_POINTS = 2**16
 
 def kish(counts: Array) -> float:
     """Return the number of rows that count as one if all ties are duplicates."""
-    return max(float(counts @ (counts / counts.sum())), 1.0)
+    return max(float(np.einsum("i,i", counts, counts) / counts.sum()), 1.0)
 
 
 def _log_gaps(values: Array) -> Array:

@@ -51,7 +51,7 @@ def find_peaks(values: Array, counts: Array) -> Peaks:
     unit = np.quantile(counts[:: len(counts) // 4096 + 1], 0.1)
     stands_out = counts[tall] > 2 * level + 3 * np.sqrt(unit * level)
     places, excess = tall[stands_out], (counts[tall] - level)[stands_out]
-    is_atom = _are_atoms(counts, places, excess)
+    is_atom = _are_atoms(counts, places, excess) if len(places) else np.zeros(0, bool)
     kept = is_atom | ((~is_atom).sum() >= 4)  # Heaping shows itself at many values.
     return Peaks(places[kept], excess[kept], is_atom[kept])
 

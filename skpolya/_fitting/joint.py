@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from skpolya._densities.joint import Joint
-from skpolya._densities.mapped import Map, Mapped, NormalScores, Standardised
+from skpolya._densities.mapped import Mapped, NormalScores, Standardised, log_density
 from skpolya._densities.plane import Plane
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.column import fit_column
-from skpolya._fitting.dependence import fit_views
+from skpolya._fitting.dependence import View, climb
 from skpolya._fitting.forests import DEPTH_CHARGE, Diagnostics, Fit, check_chains
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
@@ -53,7 +53,7 @@ def _fit_margins(columns: dict[int, Column], settings: Settings) -> dict[int, Fi
     seconds = sum(0.015 + 1e-5 * min(len(c.summary.knots), 4000) for c in columns.values())
     if settings.recipe.spline:  # Its chains mix slowly on long columns, and so run longer.
         seconds += 0.15 * sum(column.summary.total > 1e5 for column in columns.values())
-    fits = settings.workers.worth(seconds).map(_fit_margin, tasks, "column")
+    fits = settings.workers.map(_fit_margin, tasks, "column", seconds)
     return dict(zip(columns, fits, strict=True))
 
 
@@ -62,25 +62,13 @@ def _standardised(column: Column) -> Standardised:
     return Standardised(centre, max(high / 2 - low / 2, column.summary.frame()[1] / 4))
 
 
-def _subsample(points: Points, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Pick the rows that mixtures are fitted to and members are weighed on, with their counts."""
-    n_rows, n_columns = points.rows.shape
-    size = 15_000 if n_columns == 2 else int(np.clip(6e5 / n_columns, 20_000, 100_000))
-    if n_rows <= size:
-        return np.arange(n_rows), points.counts
-    below = points.counts.cumsum()
-    marks = (np.arange(size) + rng.random(size)) * below[-1] / size
-    rows, counts = np.unique(below[:-1].searchsorted(marks), return_counts=True)
-    return rows, counts * min(1, below[-1] / size)
-
-
-def _independence(maps: tuple[Map, ...], rows: Array) -> _Group:
+def _independence(scores: View) -> _Group:
     """Return the product of the margins, which wins where the rows show no dependence."""
-    normal = StudentMixture(np.ones(1), np.zeros((1, len(maps))), np.eye(len(maps))[None], 1e6)
-    part = Mapped(maps, (normal,))
-    return _Group(
-        part.logpdf(rows)[None], np.array([_MARGIN_CHARGE * len(maps) - 1]), lambda _: part
-    )
+    n_columns = len(scores.maps)
+    normal = StudentMixture(np.ones(1), np.zeros((1, n_columns)), np.eye(n_columns)[None], 1e6)
+    logs = log_density(scores.maps, normal, scores.z) + scores.log_jacobian
+    charges = np.array([_MARGIN_CHARGE * n_columns - 1])
+    return _Group(logs[None], charges, lambda _: Mapped(scores.maps, (normal,)))
 
 
 def _mixtures(
@@ -92,22 +80,22 @@ def _mixtures(
 ) -> list[_Group]:
     """Fit mixtures to the normal ``scores``, and to standardised columns wherever bounds allow."""
     is_open = [np.isinf(column.bounds).all() for column in columns]
-    mappings: list[tuple[Map, ...]] = []
-    groups = []
+    views, groups = [], []
     if len(scores) == len(columns):
-        groups.append(_independence(tuple(scores.values()), rows))
+        view = View.of(tuple(scores.values()), rows)
+        groups.append(_independence(view))
         if not (settings.quick and any(is_open)):
-            mappings.append(tuple(scores.values()))
+            views.append(view)
     if len(rows) < _FEWEST_ROWS:
         return groups
     if any(is_open):
-        mappings.append(
-            tuple(_standardised(c) if is_open[k] else scores[k] for k, c in enumerate(columns))
-        )
-    for view in fit_views(mappings, rows, counts, settings):
-        n_margins = sum(isinstance(each, NormalScores) for each in view.maps)
-        charges = _MARGIN_CHARGE * n_margins + np.arange(len(view.held_out))
-        groups.append(_Group(np.array(view.held_out), charges, partial(view.combine, settings)))
+        maps = (_standardised(c) if is_open[k] else scores[k] for k, c in enumerate(columns))
+        views.append(View.of(tuple(maps), rows))
+    for ladder in climb(views, counts, settings):
+        n_margins = sum(isinstance(each, NormalScores) for each in ladder.view.maps)
+        charges = _MARGIN_CHARGE * n_margins + np.arange(len(ladder.held_out))
+        build = partial(ladder.combine, settings.workers)
+        groups.append(_Group(np.array(ladder.held_out), charges, build))
     return groups
 
 
@@ -122,24 +110,30 @@ def _summarise_margins(fits: list[Fit]) -> Fit:
     return Fit(None, None, depths, weights, typical.diagnostics)
 
 
+def _seconds(points: Points, n_margins: int) -> float:
+    """Guess how long a fit takes."""
+    return 0.03 * n_margins + 2e-6 * len(points.watched) * len(points.columns)
+
+
 def fit_joint(points: Points, settings: Settings) -> Fit:
     """Stack the models that suit these columns; with ``settings.quick``, the cheaper ones."""
-    columns, n_rows = points.columns, points.counts.sum()
+    columns, n_rows = points.columns, points.total
     is_pair = len(columns) == 2
     all_margins = is_pair or len(points.rows) < _FEWEST_ROWS or not settings.quick
     needed = {k: c for k, c in enumerate(columns) if all_margins or np.isfinite(c.bounds).any()}
+    settings = replace(settings, workers=settings.workers.expecting(_seconds(points, len(needed))))
     margins = _fit_margins(needed, replace(settings, depths=None) if is_pair else settings)
-    watched, counts = _subsample(points, np.random.default_rng(settings.seed(102)))
+    rows, counts = points.rows[points.watched], points.watched_counts
 
     groups = []
     if is_pair:
-        tensor = fit_tensor(points, [fit.density for fit in margins.values()], watched, settings)
+        tensor = fit_tensor(points, [fit.density for fit in margins.values()], settings)
         charges = 2 * _MARGIN_CHARGE + DEPTH_CHARGE * tensor.depths**2
         groups.append(_Group(tensor.held_out, charges, tensor.plane))
     if not (is_pair and (settings.blurred or any(tensor.periodic))):
         knee = max(2.5, -ndtri(1 / max(n_rows, 2)))
         scores = {k: NormalScores(fit.density, knee) for k, fit in margins.items()}
-        groups += _mixtures(columns, scores, points.rows[watched], counts, settings)
+        groups += _mixtures(columns, scores, rows, counts, settings)
 
     charges = np.concatenate([group.charges for group in groups]) * counts.sum() / n_rows
     weights = stack(np.concatenate([group.held_out for group in groups]), counts, charges)

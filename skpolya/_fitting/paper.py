@@ -153,7 +153,7 @@ class _Search:
 
     def fit(self, depths: list[int], n_draws: int) -> None:
         """Fit, or refit, each of ``depths`` in a task with its own seed."""
-        tasks = []
+        depths, tasks = sorted(depths, reverse=True), []  # The longest first.
         for depth in depths:
             prior = self.hierarchy.at(depth)
             rows = self.rows.pooled(fine_bins(prior.splines) << depth)
@@ -161,8 +161,13 @@ class _Search:
             seed = np.random.SeedSequence(self.seed.entropy, spawn_key=key)
             tasks.append((prior, rows, n_draws, seed))
         sampled = [depth for depth in depths if self.hierarchy.at(depth).degree]
-        workers = self.workers.worth(n_draws * sum(40 + 2**depth for depth in sampled) / 3e4)
-        self.fits.update(zip(depths, workers.map(fit_depth, tasks, "depth"), strict=True))
+        seconds = (
+            n_draws
+            * sum(40 + 2**depth for depth in sampled)
+            / (1e4 if self.hierarchy.spline else 2.5e4)
+        )
+        fits = self.workers.map(fit_depth, tasks, "depth", seconds)
+        self.fits.update(zip(depths, fits, strict=True))
         self.n_draws.update(dict.fromkeys(depths, n_draws))
 
     def explore(self, n_draws: int) -> str | None:

@@ -1,39 +1,42 @@
 """From one raw column, of any length, to a `Column` that is ready to fit."""
 
-from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from skpolya._densities.domain import Domain
+from skpolya._densities.frame import wrap
 from skpolya._fitting.smoothing import Kernel
 from skpolya._fitting.summary import Summary
-from skpolya._fitting.tally import CHUNK, Tally, Weights, choose_turn, pool, tally, turned
+from skpolya._fitting.tally import (
+    CHUNK,
+    LEAST_WEIGHT,
+    Tally,
+    Weights,
+    choose_turn,
+    pool,
+    tally,
+    turned,
+)
+from skpolya._fitting.tasks import Workers
 from skpolya._fitting.ties import Column, summarise
 from skpolya._types import Array
 
 _MAX_DISTINCT = 2**20
 
 
-def tallies(x: Array, weights: Weights, domain: Domain) -> Iterator[Tally]:
-    """Tally ``x`` in as few parts as memory allows: one, unless it has very many values."""
-    held = None
-    for start in range(0, len(x), CHUNK):
-        rows = slice(start, start + CHUNK)
-        counts = weights.of(rows)
-        if counts is not None and not counts.any():
-            continue
-        part = tally(
-            np.asarray(domain.enter(x[rows, None])[:, 0], dtype=float), counts, weights.whole
-        )
-        if len(part.values) > _MAX_DISTINCT:
-            yield part
-            continue
-        held = part if held is None else pool([held, part])
-        if len(held.values) > _MAX_DISTINCT:
-            yield held
-            held = None
-    if held is not None:
-        yield held
+def chunks(weights: Weights, n_rows: int) -> list[slice]:
+    """Cut a column into pieces that fit in memory, leaving out any that have no weight."""
+    pieces = [slice(start, start + CHUNK) for start in range(0, n_rows, CHUNK)]
+    raw = weights.raw
+    return [
+        rows for rows in pieces if raw is None or raw[rows].max() > LEAST_WEIGHT * weights.largest
+    ]
+
+
+def tally_chunk(x: Array, weights: Weights, domain: Domain, rows: slice) -> Tally:
+    """Tally some ``rows`` of a column."""
+    return tally(domain.enter(x[rows, None])[:, 0], weights.of(rows), weights.whole)
 
 
 def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic: bool) -> Column:
@@ -63,19 +66,56 @@ def _pooled(parts: list[tuple[float, Column]]) -> Column:
     )
 
 
-def prepare_column(
-    parts: Iterable[Tally], bounds: Array, periodic: bool, kernel: Kernel | None = None
+def summarise_tally(
+    part: Tally,
+    bounds: Array,
+    periodic: bool,
+    kernel: Kernel | None = None,
+    turn: Array | None = None,
 ) -> Column:
-    """Summarise the parts of a column: by ``kernel`` if there is one, else by treating its ties."""
-    columns: list[tuple[float, Column]] = []
-    turn = bounds
-    for part in parts:
-        if periodic:
-            turn = turn if columns else choose_turn(part, bounds)
-            part = turned(part, turn)
-        if kernel is None:
-            column = summarise(part, bounds, turn, periodic)
+    """Summarise a tally: by ``kernel`` if there is one, else by treating its ties.
+
+    A periodic column is cut open at ``turn``, by default opposite its rows.
+    """
+    if periodic:
+        turn = choose_turn(part, bounds) if turn is None else turn
+        part = turned(part, turn)
+    turn = bounds if turn is None else turn
+    if kernel is None:
+        return summarise(part, bounds, turn, periodic)
+    return _smoothed(part, kernel, bounds, turn, periodic)
+
+
+def prepare_column(
+    x: Array, weights: Weights, domain: Domain, kernel: Kernel | None, workers: Workers
+) -> Column:
+    """Summarise ``x`` in as few parts as memory allows: one, unless it has very many values."""
+    bounds, periodic = domain.bounds[0], bool(domain.periodic[0])
+    summarised = partial(summarise_tally, bounds=bounds, periodic=periodic, kernel=kernel)
+    turn = None
+    if periodic and len(x) > CHUNK:  # The parts must agree on it.
+        turn = choose_turn(
+            tally(wrap(x[:: len(x) >> 16].astype(float), *bounds), None, True), bounds
+        )
+
+    def shrunk(part: Tally) -> Tally | tuple[float, Column]:
+        if len(part.values) <= _MAX_DISTINCT:
+            return part
+        return part.counts.sum(), summarised(part, turn=turn)
+
+    def read(rows: slice) -> Tally | tuple[float, Column]:
+        return shrunk(tally_chunk(x, weights, domain, rows))
+
+    held: list[Tally] = []
+    parts: list[tuple[float, Column]] = []
+    tasks = [(rows,) for rows in chunks(weights, len(x))]
+    for part in workers.scan(read, tasks, "chunk", 1e-8 * len(x)):
+        if isinstance(part, Tally) and held:
+            part = shrunk(pool([held.pop(), part]))
+        if isinstance(part, Tally):
+            held.append(part)
         else:
-            column = _smoothed(part, kernel, bounds, turn, periodic)
-        columns.append((float(part.counts.sum()), column))
-    return columns[0][1] if len(columns) == 1 else _pooled(columns)
+            parts.append(part)
+    if held:
+        parts.append((held[0].counts.sum(), summarised(held[0], turn=turn if parts else None)))
+    return parts[0][1] if len(parts) == 1 else _pooled(parts)

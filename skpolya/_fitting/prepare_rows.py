@@ -6,72 +6,156 @@ import numpy as np
 
 from skpolya._densities.domain import Domain
 from skpolya._densities.frame import fold, wrap
-from skpolya._fitting.prepare_column import prepare_column
-from skpolya._fitting.tally import Tally, tally
+from skpolya._densities.locate import make_locator
+from skpolya._fitting.distinct import Distinct, find_distinct
+from skpolya._fitting.prepare_column import summarise_tally
+from skpolya._fitting.settings import Settings
+from skpolya._fitting.smoothing import Kernel, resample
+from skpolya._fitting.tally import Weights, tally, turned
 from skpolya._fitting.tasks import Workers
 from skpolya._fitting.ties import Column
+from skpolya._math import sphere
 from skpolya._types import Array
 
-MAX_COPIES = 2**20
+_MAX_COPIES = 2**20
+_MAX_LEVELS = 2**18  # Among more values, a tie that holds less than an even share is left alone.
+BLOCK = 2**18  # Rows for a task that goes through them in order.
 
 
 class Points(NamedTuple):
-    """``rows`` (n, d) with ``counts`` (n,) that sum to their evidence, and their margins."""
+    """Rows that are ready to fit.
+
+    Attributes
+    ----------
+    rows, counts : (n, d) and (n,). From three columns, those not ``watched`` may be left out.
+    total : the evidence of all the rows.
+    watched, watched_counts : the rows that mixtures are fitted to and members are weighed on.
+    columns : the margins, of all the rows.
+    """
 
     rows: Array
     counts: Array
+    total: float
+    watched: Array
+    watched_counts: Array
     columns: list[Column]
 
 
-def _margin(
-    x: Array, counts: Array | None, n_rows: float, bounds: Array, periodic: bool
-) -> tuple[int, Column]:
-    """Return a column's number of distinct values, and its summary."""
-    part = tally(x, counts, True)._replace(n_rows=n_rows)
-    return len(part.values), prepare_column([part], bounds, periodic)
+class _Margin(NamedTuple):
+    """A column, its number of distinct values, and the values that may be tied.
+
+    Each of those ``levels`` holds the ``shares`` of the rows that end at the quantiles ``ends``.
+    """
+
+    column: Column
+    size: int
+    levels: Array
+    shares: Array
+    ends: Array
+
+    def untied(self, x: Array, own: Array, rng: np.random.Generator) -> Array:
+        """Move each value that others share to a random rank among them. ``own`` is its share."""
+        if not len(self.levels):
+            return x
+        periodic = self.column.periodic
+        y = wrap(x, *self.column.turn) if periodic else x
+        at = make_locator(self.levels, len(x))(y) - 1
+        tied = np.flatnonzero((self.levels[at] == y) & (self.shares[at] > own * (1 + 1e-9)))
+        at = at[tied]
+        moved = self.column.quantile(self.ends[at] - self.shares[at] * rng.random(len(tied)))
+        x[tied] = wrap(moved, *self.column.bounds) if periodic else moved
+        return x
 
 
-def _margins(rows: Tally, domain: Domain, workers: Workers) -> list[tuple[int, Column]]:
-    counts = None if (rows.counts == 1).all() else rows.counts  # Plain values sort far faster.
-    axes = zip(rows.values.T, domain.bounds, domain.periodic, strict=True)
-    tasks = [(x, counts, rows.n_rows, *axis) for x, *axis in axes]
-    return workers.worth(2e-8 * rows.values.size, threads=True).map(_margin, tasks, "summary")
+def _margin(x: Array, counts: Array | None, whole: bool, bounds: Array, periodic: bool) -> _Margin:
+    part = tally(x, counts, whole)
+    column = summarise_tally(part, bounds, periodic)
+    values, sizes, _ = turned(part, column.turn) if periodic else part
+    total = part.n_rows if whole else sizes.sum()
+    kept = np.flatnonzero(sizes > total / _MAX_LEVELS * (len(values) > _MAX_LEVELS))
+    ends = sizes.cumsum()[kept] if len(kept) else np.zeros(0)
+    return _Margin(column, len(values), values[kept], sizes[kept] / total, ends / total)
 
 
-def untie(rows: Tally, domain: Domain, workers: Workers, rng: np.random.Generator) -> Points:
-    """Give each tied value a random rank among its ties, and the margin's value at that rank."""
-    sizes, columns = zip(*_margins(rows, domain, workers), strict=True)
-    n_distinct, total = len(rows.values), rows.counts.sum()
-    evidence = total**2 / (rows.counts @ rows.counts)
-    finest = columns[int(np.argmax(sizes))]
-    if 1 < finest.n_levels < np.inf:  # On a grid, equal rows may well be independent.
+def _margins(
+    X: Array, counts: Array | None, whole: bool, domain: Domain, workers: Workers
+) -> list[_Margin]:
+    axes = zip(X.T, domain.bounds, domain.periodic, strict=True)
+    tasks = [(x, counts, whole, *axis) for x, *axis in axes]
+    return list(workers.scan(_margin, tasks, "summary", 2e-8 * X.size))
+
+
+def _subsample(counts: Array, n_columns: int, settings: Settings) -> tuple[Array, Array]:
+    """Pick as many rows as mixtures can afford. Returns their positions and their counts."""
+    size = 15_000 if n_columns == 2 else int(np.clip(6e5 / n_columns, 20_000, 100_000))
+    if len(counts) <= size:
+        return np.arange(len(counts)), counts
+    below = counts.cumsum()
+    marks = np.arange(size) + np.random.default_rng(settings.seed(102)).random(size)
+    rows, times = np.unique(below[:-1].searchsorted(marks * below[-1] / size), return_counts=True)
+    return rows, times * min(1, below[-1] / size)
+
+
+def _as_evidence(rows: Distinct, finest: Column) -> tuple[Distinct, float]:
+    """Scale the counts to the evidence that they hold, and return its total.
+
+    Equal rows that may well be independent, as on a grid, become separate copies.
+    """
+    places, counts = rows
+    total = counts.sum()
+    evidence = total**2 / np.einsum("i,i", counts, counts)
+    if 1 < finest.n_levels < np.inf:
         evidence = max(evidence, finest.summary.total / (1 - finest.atoms[2].sum()))
-    points, counts = rows.values, rows.counts * (evidence / total)
-    if finest.n_levels < np.inf and evidence > 1.2 * n_distinct:
-        copies = np.round(counts * min(1, MAX_COPIES / evidence)).clip(1).astype(np.intp)
-        points, counts = points.repeat(copies, axis=0), (counts / copies).repeat(copies)
-    for x, size, column in zip(points.T, sizes, columns, strict=True):
-        if size == len(points) > 1:
-            continue
-        if column.periodic:
-            x[:] = wrap(x, *column.turn)
-        order = x.argsort()
-        level = np.append(0, (np.diff(x[order]) > 0).cumsum())
-        level_of = np.empty(len(x), np.intp)
-        level_of[order] = level
-        shares = np.bincount(level_of, counts) / counts.sum()
-        tied = np.flatnonzero(np.bincount(level)[level_of] > 1)
-        at = level_of[tied]
-        x[tied] = column.quantile(shares.cumsum()[at] - shares[at] * rng.random(len(tied)))
-        if column.periodic:
-            x[:] = wrap(x, *column.bounds)
-    return Points(points, counts, list(columns))
+    counts *= evidence / total
+    if finest.n_levels < np.inf and evidence > 1.2 * len(counts):
+        copies = np.round(counts * min(1, _MAX_COPIES / evidence)).clip(1).astype(np.intp)
+        places, counts = places.repeat(copies), (counts / copies).repeat(copies)
+    return Distinct(places, counts), evidence
 
 
-def as_points(rows: Array, domain: Domain, workers: Workers) -> Points:
-    """Fold spread ``rows`` into their bounds, and count each once."""
+def untie(X: Array, weights: Weights, domain: Domain, settings: Settings) -> Points:
+    """Give each tied value a random rank among its ties, and the margin's value at that rank."""
+    workers, n_columns, given = settings.workers, X.shape[1], weights.of(slice(None))
+    margins = _margins(X, given, weights.whole, domain, workers)
+    finest = max(margins, key=lambda margin: margin.size).column
+    (places, counts), total = _as_evidence(find_distinct(X, given, workers), finest)
+    has_ties = [not margin.size == len(places) > 1 for margin in margins]
+    watched, watched_counts = _subsample(counts, n_columns, settings)
+    if n_columns > 2:
+        places, counts, watched = places[watched], counts[watched], np.arange(len(watched))
+    rows = np.empty((n_columns, len(places)))
+
+    def fill(start: int) -> None:
+        block, rng = slice(start, start + BLOCK), np.random.default_rng(settings.seed(103, start))
+        for k, margin in enumerate(margins):
+            x = np.asarray(X[:, k][places[block]], dtype=float)
+            rows[k, block] = margin.untied(x, counts[block] / total, rng) if has_ties[k] else x
+
+    tasks = [(start,) for start in range(0, len(places), BLOCK)]
+    list(workers.scan(fill, tasks, "block", 2e-8 * rows.size))
+    columns = [margin.column for margin in margins]
+    return Points(rows.T, counts, total, watched, watched_counts, columns)
+
+
+def spread(
+    X: Array, weights: Weights, domain: Domain, kernel: Kernel, settings: Settings
+) -> tuple[Points, bool]:
+    """Spread the rows by ``kernel``, within their bounds. Also say whether the kernel is wide."""
+    places, counts = find_distinct(X, weights.of(slice(None)), settings.workers)
+    rows = np.asarray(X.take(places, axis=0), dtype=float)
+    evidence, is_wide = kernel.assess(rows, counts)
+    n_points = min(evidence, max(_MAX_COPIES, len(rows)))
+    rows = resample(rows, counts, n_points)
+    steps = kernel.steps(n_points, X.shape[1], np.random.default_rng(settings.seed(103)))
+    if domain.centre is None:
+        rows += steps
+    else:
+        rows = domain.enter(sphere.travel(domain.leave(rows), steps))
     for x, *axis in zip(rows.T, domain.bounds, domain.periodic, strict=True):
-        x[:] = fold(x, *axis)
-    counts = np.ones(len(rows))
-    margins = _margins(Tally(rows, counts, len(rows)), domain, workers)
-    return Points(rows, counts, [column for _, column in margins])
+        if np.isfinite(axis[0]).any():
+            x[:] = fold(x, *axis)
+    columns = [margin.column for margin in _margins(rows, None, True, domain, settings.workers)]
+    counts = np.ones(n_points)
+    return Points(
+        rows, counts, n_points, *_subsample(counts, X.shape[1], settings), columns
+    ), is_wide

@@ -88,7 +88,7 @@ class Kernel(NamedTuple):
         total = column.counts.sum()
         n_points = int(np.clip(len(column.values), 2**14, 2**16 if is_wide else 2**18))
         steps = self.steps(n_points, 1, np.random.default_rng(0))[:, 0]
-        points = fold(resample(column, n_points) + steps, turn, periodic)
+        points = fold(resample(column.values, column.counts, n_points) + steps, turn, periodic)
         values, counts, _ = tally(points, None, True)
         return Tally(values, counts * (total / n_points), n_points)
 
@@ -98,9 +98,9 @@ def _irrationals(n_axes: int) -> Array:
     return (1.618033988749895, 1.324717957244746)[n_axes - 1] ** -np.arange(1.0, n_axes + 1)
 
 
-def resample(rows: Tally, n_points: int) -> Array:
+def resample(rows: Array, counts: Array, n_points: int) -> Array:
     """Return ``n_points`` rows, in order, each about as often as its count asks."""
-    below = rows.counts.cumsum()
-    return rows.values[
+    below = counts.cumsum()
+    return rows[
         below[:-1].searchsorted((np.arange(n_points) + _irrationals(1)) * below[-1] / n_points)
     ]

@@ -1,15 +1,16 @@
 """From rows and weights to distinct values and counts, whatever the order of the rows."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._densities.frame import wrap
-from skpolya._fitting.tasks import Workers
+from skpolya._densities.locate import map_chunks
 from skpolya._types import Array
 
 CHUNK = 2**22  # A longer column is sorted a piece at a time.
+LEAST_WEIGHT = 2.0**-300  # Of the largest. Less is none, so that no square underflows.
+_BLOCK = 2**15  # Weights per pass, so that temporaries stay in cache.
 
 
 class Weights(NamedTuple):
@@ -29,14 +30,16 @@ class Weights(NamedTuple):
         """Return the counts of ``rows``; None if each counts once."""
         if self.raw is None:
             return None
-        weights = np.asarray(self.raw[rows], dtype=float)
-        return weights if self.whole else self.factor * _relative(weights, self.largest)
+        if self.whole:
+            return np.asarray(self.raw[rows], dtype=float)
+        return map_chunks(lambda raw: self.factor * _relative(raw, self.largest), self.raw[rows])
 
 
 def _relative(weights: Array, largest: float) -> Array:
     """Divide, and round to 32 bits, so that every multiple of the weights gives the same digits."""
-    mantissas, exponents = np.frexp(weights / largest)
-    return np.ldexp(np.rint(mantissas * 2**32), exponents - 32) * (exponents > -300)
+    ratios = np.divide(weights, largest, dtype=float)
+    spread = ratios * (2**21 + 1)  # Veltkamp's splitting drops the last 21 of 53 bits.
+    return (spread - (spread - ratios)) * (ratios > LEAST_WEIGHT)
 
 
 def as_counts(weights: Array | None, n_rows: int) -> Weights:
@@ -44,14 +47,14 @@ def as_counts(weights: Array | None, n_rows: int) -> Weights:
     if weights is None:
         return Weights(None, n_rows)
     largest = float(weights.max())
-    chunks = [weights[start : start + CHUNK] for start in range(0, n_rows, CHUNK)]
+    chunks = [weights[start : start + _BLOCK] for start in range(0, n_rows, _BLOCK)]
     if largest < 2**53 and all((chunk == np.floor(chunk)).all() for chunk in chunks):
         total = float(weights.sum(dtype=float))
         if total < 2**53:
             return Weights(weights, total)
     total = squares = 0.0
     for chunk in chunks:
-        relative = _relative(np.asarray(chunk, dtype=float), largest)
+        relative = _relative(chunk, largest)
         total, squares = total + relative.sum(), squares + (relative**2).sum()
     # The factor is rounded too, since the sums depend a little on the order of the rows.
     factor = float(_relative(np.array(total), squares))
@@ -59,29 +62,34 @@ def as_counts(weights: Array | None, n_rows: int) -> Weights:
 
 
 class Tally(NamedTuple):
-    """Sorted distinct ``values`` (or rows), their ``counts``, and how many rows gave them."""
+    """Sorted distinct ``values``, their ``counts``, and how many rows gave them."""
 
     values: Array
     counts: Array
     n_rows: float
 
 
-def tally(x: Array, counts: Array | None, whole: bool) -> Tally:
-    """Tally one column."""
+def tally(x: Array, counts: Array | None, whole: bool, in_runs: bool = False) -> Tally:
+    """Tally one column. If it comes ``in_runs`` that are sorted already, they are merged."""
+    x = x if x.dtype == np.float32 else np.asarray(x, dtype=float)  # Those sort twice as fast.
     if counts is None:
         x = np.sort(x)
     else:
-        order = np.flatnonzero(counts)
-        order = order[x[order].argsort()]
-        x, counts = x[order], counts[order]
+        if not counts.all():
+            x, counts = x[counts > 0], counts[counts > 0]
+        order = x.argsort(kind="stable" if in_runs else None)
+        x, counts = x.take(order), counts.take(order)
     n_rows = counts.sum() if counts is not None and whole else len(x)
     repeats = x[1:] == x[:-1]
-    if not repeats.any():
-        return Tally(x, np.broadcast_to(1.0, len(x)) if counts is None else counts, n_rows)
-    starts = np.flatnonzero(np.append(True, ~repeats))
-    if counts is None:
-        return Tally(x[starts], np.diff(starts, append=len(x)).astype(float), n_rows)
-    return Tally(x[starts], np.add.reduceat(counts, starts), n_rows)
+    if repeats.any():
+        cuts = np.flatnonzero(np.concatenate([[True], ~repeats, [True]]))
+        x = x.take(cuts[:-1])
+        if counts is None:
+            counts = np.subtract(cuts[1:], cuts[:-1], dtype=float)
+        else:
+            counts = np.add.reduceat(counts, cuts[:-1])
+    counts = np.broadcast_to(1.0, len(x)) if counts is None else counts
+    return Tally(np.asarray(x, dtype=float), counts, n_rows)
 
 
 def pool(parts: list[Tally]) -> Tally:
@@ -89,7 +97,8 @@ def pool(parts: list[Tally]) -> Tally:
     if len(parts) == 1:
         return parts[0]
     values, counts, sizes = zip(*parts, strict=True)
-    return tally(np.concatenate(values), np.concatenate(counts), True)._replace(n_rows=sum(sizes))
+    merged = tally(np.concatenate(values), np.concatenate(counts), True, in_runs=True)
+    return merged._replace(n_rows=sum(sizes))
 
 
 def choose_turn(column: Tally, bounds: Array) -> Array:
@@ -105,41 +114,5 @@ def choose_turn(column: Tally, bounds: Array) -> Array:
 
 def turned(column: Tally, turn: Array) -> Tally:
     """Move a periodic column's tally into ``turn``."""
-    values, counts, _ = tally(wrap(column.values, *turn), column.counts, True)
+    values, counts, _ = tally(wrap(column.values, *turn), column.counts, True, in_runs=True)
     return Tally(values, counts, column.n_rows)
-
-
-def _tally_band(X: Array, counts: Array | None, low: float, high: float) -> tuple[Array, Array]:
-    """Tally the rows with weight whose first value lies in [low, high)."""
-    chosen = (X[:, 0] >= low) & (X[:, 0] < high)
-    if counts is not None:
-        chosen &= counts > 0
-        counts = counts[chosen]
-    X = np.asarray(X.compress(chosen, axis=0), dtype=float)
-    order = X[:, 0].argsort()
-    repeats = np.diff(X[:, 0].take(order)) == 0
-    for x in X.T[1:]:
-        if not repeats.any():
-            break
-        # Order by this column within the runs of rows that are equal so far.
-        levels, ranks = np.unique(x.take(order), return_inverse=True)
-        key = np.append(0, (~repeats).cumsum()) * len(levels) + ranks
-        within = key.argsort()
-        order, repeats = order.take(within), np.diff(key.take(within)) == 0
-    counts = np.ones(len(X)) if counts is None else counts.take(order)
-    if repeats.any():
-        starts = np.flatnonzero(np.append(True, ~repeats))
-        order, counts = order.take(starts), np.add.reduceat(counts, starts)
-    return X.take(order, axis=0), counts
-
-
-def tally_rows(X: Array, counts: Array | None, whole: bool, workers: Workers) -> Tally:
-    """Tally whole rows, in lexicographic order. Many rows are sorted in bands, a task each."""
-    n_bands = min(len(X) // 2**18 * 2, 8)
-    pivots = np.quantile(X[:: len(X) // 1000 + 1, 0].astype(float), np.arange(1, n_bands) / n_bands)
-    edges = np.concatenate([[-np.inf], np.unique(pivots), [np.inf]])
-    tasks = [(X, counts, low, high) for low, high in pairwise(edges)]
-    bands = workers.worth(1e-7 * len(X), threads=True).map(_tally_band, tasks, "band")
-    rows, totals = map(np.concatenate, zip(*bands, strict=True))
-    n_rows = totals.sum() if counts is None or whole else np.count_nonzero(counts)
-    return Tally(rows, totals, float(n_rows))

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._densities.locate import make_locator
 from skpolya._densities.plane import Plane, interpolate
 from skpolya._densities.posterior import PlanePosterior
 from skpolya._densities.table import Table
 from skpolya._fitting.forests import SHALLOWEST, run_forests, useful_depths
-from skpolya._fitting.prepare_rows import Points
+from skpolya._fitting.prepare_rows import BLOCK, Points
 from skpolya._fitting.settings import Settings
+from skpolya._fitting.tasks import Workers
 from skpolya._sampling.chains import Recipe, bins_for, coarsen
 from skpolya._types import Array
 
@@ -69,16 +71,26 @@ def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
     return Table.normalised(margin.knots, margin.log_values - lift, (left, right))
 
 
-def _bin(base: Table, x: Array, n_bins: int) -> Array:
-    u = base.cdf(x)
-    u *= n_bins
-    return u.astype(np.int32).clip(0, n_bins - 1)
+def _cells(bases: tuple[Table, ...], rows: Array, n_bins: int, workers: Workers) -> Array:
+    """Return the flat index of each row's cell among ``n_bins`` an axis."""
+    first, second = (
+        make_locator(np.maximum.accumulate(base.ppf(np.arange(1, n_bins) / n_bins)), len(rows))
+        for base in bases
+    )
+    cells = np.empty(len(rows), np.intp)
+
+    def fill(block: slice) -> None:
+        cells[block] = first(rows[block, 0]) * n_bins + second(rows[block, 1])
+
+    tasks = [(slice(start, start + BLOCK),) for start in range(0, len(rows), BLOCK)]
+    list(workers.scan(fill, tasks, "binning", 1e-8 * rows.size))
+    return cells
 
 
-def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: Settings) -> Tensor:
-    """Bin the points once and run each depth's chains. ``watched`` picks the rows to hold out."""
+def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tensor:
+    """Bin the points once and run each depth's chains."""
     periodic = tuple(column.periodic for column in points.columns)
-    n_rows = points.counts.sum()
+    n_rows = points.total
     bases = tuple(
         _base(margin, n_rows, wraps) for margin, wraps in zip(margins, periodic, strict=True)
     )
@@ -89,10 +101,8 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     )
     deepest = max(settings.deepest(deepest), 1)
     n_bins = bins_for(deepest, 2, n_rows)
-    axes = [(base, x, n_bins) for base, x in zip(bases, points.rows.T, strict=True)]
-    workers = settings.workers.worth(2e-8 * points.rows.size, threads=True)
-    first, second = workers.map(_bin, axes, "axis")
-    below = np.bincount(first * n_bins + second, points.counts, n_bins**2).cumsum()
+    cells = _cells(bases, points.rows, n_bins, settings.workers)
+    below = np.bincount(cells, points.counts, n_bins**2).cumsum()
     histogram = np.diff(below.round(), prepend=0).astype(np.int64).reshape(1, n_bins, n_bins)
     if settings.depths:
         depths = np.unique(np.maximum(settings.depths, 1))
@@ -103,13 +113,14 @@ def fit_tensor(points: Points, margins: list[Table], watched: Array, settings: S
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
     runs = run_forests(forests, 16, settings)
 
-    pairs = list(zip(bases, points.rows[watched].T, strict=True))
+    first, second = np.divmod(cells[points.watched], n_bins)
+    pairs = list(zip(bases, points.rows[points.watched].T, strict=True))
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
     heights, held_out = [], []
     for forest, run in zip(forests, runs, strict=True):
         size = forest.histograms.shape[1]
         heights.append(forest.mean_density(run.masses[0], max(size, 128)))
-        ratios = run.held_out[0][first[watched] * size // n_bins, second[watched] * size // n_bins]
+        ratios = run.held_out[0][first * size // n_bins, second * size // n_bins]
         fitted = interpolate(heights[-1], u, periodic)
         held_out.append(np.log(fitted * ratios + 1e-300) + log_base)
     mixing = np.array([run.mixing[0] for run in runs])

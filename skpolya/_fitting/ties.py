@@ -86,10 +86,10 @@ def _middle(counts: Array) -> slice:
     """Return a run of values round the median that is long enough to judge the column by."""
     if len(counts) <= _N_EXAMINED:
         return slice(None)
-    below = counts.cumsum()
-    start = np.clip(
-        below.searchsorted(below[-1] / 2) - _N_EXAMINED // 2, 0, len(counts) - _N_EXAMINED
-    )
+    step = len(counts) // 2**16 + 1
+    below = np.add.reduceat(counts, np.arange(0, len(counts), step)).cumsum()
+    median = step * below.searchsorted(below[-1] / 2)
+    start = np.clip(median - _N_EXAMINED // 2, 0, len(counts) - _N_EXAMINED)
     return slice(start, start + _N_EXAMINED)
 
 
