@@ -72,7 +72,7 @@ def compare(sampled, literal, periodic, rng):
     held_out = [
         weights.sum() / np.delete(densities[:, BINS], i, 1).prod(axis=1).sum() for i in range(12)
     ]
-    run = run_chains(forest, 4000, False, np.random.SeedSequence(0))
+    run = run_chains(forest, 4000, np.array([False]), np.random.SeedSequence(0))
     ours = forest.mean_density(run.masses[0], 32)
     return np.abs(ours - mean).mean(), np.abs(
         np.log((ours * run.held_out[0])[BINS] / held_out)

@@ -8,8 +8,8 @@ from skpolya._densities.plane import interpolate
 from skpolya._densities.posterior import ColumnPosterior
 from skpolya._fitting.base_search import flat_base, search_bases
 from skpolya._fitting.compile import compile_column
-from skpolya._fitting.forests import SHALLOWEST, Fit, check_chains
-from skpolya._fitting.members import Member, grow_forests, histogram, weigh
+from skpolya._fitting.forests import SHALLOWEST, Fit
+from skpolya._fitting.members import Member, forest_members, histogram, plant, weigh
 from skpolya._fitting.settings import MAX_DEPTH, Settings
 from skpolya._fitting.ties import Column
 from skpolya._math.bases import Base
@@ -49,7 +49,7 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     edges, counts = summary.bins(bounds)
     u = np.array([base.evaluate(edges)[0] for base in bases])
     charges = [0.4 * np.log(n_rows)] + [fit.charge() for fit in fits]
-    members = [
+    bare = [
         Member(k, 0, np.ones(1), np.diff(u[k]).clip(0), charges[k])
         for k in range(1, len(bases))
         if settings.depths is None or 0 in settings.depths
@@ -60,8 +60,14 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     deepest = settings.deepest(int(np.clip(np.log2(n_rows) / 2 + 2.5, SHALLOWEST, limit)))
     histograms = np.array([histogram(summary, base, deepest) for base in bases[:2]])
     entries = np.add(charges[:2], [0, 0.5]) + 0.5 * np.log(max(n_rows / 200, 1))
-    members += grow_forests(u[:2], histograms, entries, frame.periodic, settings)
-    weights = weigh(members, counts, tail_share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15)
+    chains, carriers = plant(histograms, frame.periodic, settings)
+    background = tail_share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15
+    while True:
+        members = bare + forest_members(chains, carriers, u, entries)
+        weights = weigh(members, counts, background)
+        sampled = weights[len(bare) :] + 1e-300
+        if not chains.lengthen(sampled):
+            break
 
     kept = np.where(weights > 0.02 / np.sqrt(max(n_rows, 100)), weights, 0.0)
     kept /= kept.sum()
@@ -89,8 +95,6 @@ def fit_column(column: Column, settings: Settings) -> Fit:
         n_rows=n_rows,
         bounds=column.bounds,
     )
-    sampled = np.flatnonzero(origins[1])
-    mixing = np.array([members[k].mixing for k in sampled])
     depths = np.unique(origins[1])
-    diagnostics = check_chains(mixing, weights[sampled] + 1e-300, settings.n_draws)
-    return Fit(density, posterior, depths, np.bincount(origins[1], kept)[depths], diagnostics)
+    depth_weights = np.bincount(origins[1], kept)[depths]
+    return Fit(density, posterior, depths, depth_weights, chains.diagnose(sampled))

@@ -79,16 +79,10 @@ class Ladder:
         # An outlier must not decide how far the ladder goes.
         self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
 
-    def is_promising(self, rival: float = -np.inf, plain: float = -np.inf) -> bool:
-        """Whether the next size might pay.
-
-        ``rival`` is the best value of the finished ladders, and ``plain`` that of the last view.
-        """
+    def is_promising(self, rival: float = -np.inf) -> bool:
+        """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
         *below, value = self.values
         gain, n_columns = value - max(below), len(self.view.maps)
-        # Scores start with the margins' detail. If they trail even so, they bend linear structure.
-        if plain - value > max(gain / 2, 0.05 * n_columns):
-            return False
         if len(below) == 1 and n_columns < 32:  # Eight can find what three miss.
             return gain > -0.02 * n_columns
         # The larger the next size, the more it costs to try.
@@ -124,10 +118,7 @@ def _seconds(z: Array, n_components: int) -> float:
 
 
 def climb(views: list[View], counts: Array, settings: Settings) -> list[Ladder]:
-    """Cross-validate ever larger mixtures in each view, a task for each fold.
-
-    The last view has the fewest normal scores.
-    """
+    """Cross-validate ever larger mixtures in each view, a task for each fold."""
     n_columns, n_rows = views[0].z.shape
     n_folds = 3 if n_rows < 8000 else 2
     folds = np.random.default_rng(settings.seed(100)).permutation(n_rows) % n_folds
@@ -147,5 +138,5 @@ def climb(views: list[View], counts: Array, settings: Settings) -> list[Ladder]:
             ladder.add(mixtures[k * n_folds : (k + 1) * n_folds])
         finished = [each for each in ladders if each not in climbing or not each.is_promising()]
         rival = max((max(each.values) for each in finished), default=-np.inf)
-        climbing = [each for each in climbing if each.is_promising(rival, ladders[-1].values[-1])]
+        climbing = [each for each in climbing if each.is_promising(rival)]
     return ladders

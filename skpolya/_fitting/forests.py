@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpolya._fitting.settings import Settings
-from skpolya._sampling.chains import Forest, Run, coarsen, run_chains
+from skpolya._sampling.chains import Forest, Run, coarsen, mixes_badly, run_chains
 from skpolya._types import Array
 
 SHALLOWEST = 3  # The first depth that allows cubic pieces.
 DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
+_LEAST_WEIGHT = 0.01  # Lighter members do not earn longer chains.
 
 
 class Diagnostics(NamedTuple):
@@ -66,20 +67,16 @@ def useful_depths(histogram: Array, deepest: int, blurred: bool) -> range:
     return range(last if blurred else min(max(SHALLOWEST, last - 3), last), last + 1)
 
 
-def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list[Run]:
-    """Run the chains, a task for each depth; a large depth is a task for each shift.
-
-    ``n_draws`` is the first length to try, unless the user has set one.
-    """
-    n_draws, extend = settings.n_draws or n_draws, settings.n_draws is None
+def _run(forests: list[Forest], n_draws: int, needed: list[Array], settings: Settings) -> list[Run]:
+    """Run the chains, a task for each depth; a large depth is a task for each shift."""
     sizes = [np.count_nonzero(f.histograms) + 2 ** (len(f.axes) * f.axes[0].depth) for f in forests]
     groups = [
         [forest._replace(shifts=(shift,)) for shift in forest.shifts] if size > 2**13 else [forest]
         for forest, size in zip(forests, sizes, strict=True)
     ]
     tasks = [
-        (part, n_draws, extend, settings.seed(part.axes[0].depth, part.shifts[0]))
-        for group in groups[::-1]  # The longest first.
+        (part, n_draws, wanted, settings.seed(part.axes[0].depth, part.shifts[0]))
+        for group, wanted in zip(groups[::-1], needed[::-1], strict=True)  # The longest first.
         for part in group[::-1]
     ]
     results = settings.workers.map(run_chains, tasks, "chain", n_draws * sum(sizes) / 1e6)
@@ -96,15 +93,49 @@ def run_forests(forests: list[Forest], n_draws: int, settings: Settings) -> list
     return runs
 
 
-def check_chains(mixing: Array, weights: Array, n_draws: int | None) -> Diagnostics:
-    """Average the members' figures, (n_members, 2), by their weights, and judge the result."""
-    if not len(mixing):
-        return Diagnostics(np.inf, 1.0, None)
-    ess, r_hat = np.average(mixing, axis=0, weights=weights)
-    problem = None
-    if ess < 6 or r_hat > 1.5 or (n_draws and n_draws < 8):
-        problem = (
-            f"The chains are too short: the density's effective sample size is {ess:.1f} and its "
-            f"split R-hat {r_hat:.2f}. Set n_draws to {max(4 * (n_draws or 250), 32)} or more."
-        )
-    return Diagnostics(float(ess), float(r_hat), problem)
+class Chains:
+    """The chains of some forests. A member is one forest over one of its histograms.
+
+    They first run for ``n_draws``, unless the user has set a length.
+    """
+
+    def __init__(self, forests: list[Forest], n_draws: int, settings: Settings) -> None:
+        self.forests, self._n_draws, self._settings = forests, settings.n_draws or n_draws, settings
+        self._needed = [np.zeros(len(forest.histograms), bool) for forest in forests]
+        self.runs = _run(forests, self._n_draws, self._needed, settings)
+
+    def lengthen(self, weights: Array) -> bool:
+        """Rerun for longer the members that mix badly and have weight. Say whether there were any.
+
+        The worst mixing comes with a misfit, so most such members are spared.
+        """
+        if self._settings.n_draws or not self.forests:
+            return False
+        starts = np.cumsum([len(needed) for needed in self._needed])[:-1]
+        again = []
+        for k, is_heavy in enumerate(np.split(weights > _LEAST_WEIGHT * weights.sum(), starts)):
+            wanting = is_heavy & mixes_badly(self.runs[k].mixing, len(self.forests[k].shifts))
+            if (wanting & ~self._needed[k]).any():
+                self._needed[k] |= wanting
+                again.append(k)
+        if again:
+            forests, needed = [self.forests[k] for k in again], [self._needed[k] for k in again]
+            for k, run in zip(
+                again, _run(forests, self._n_draws, needed, self._settings), strict=True
+            ):
+                self.runs[k] = run
+        return bool(again)
+
+    def diagnose(self, weights: Array) -> Diagnostics:
+        """Average the members' figures by their weights, and judge the result."""
+        if not self.forests:
+            return Diagnostics(np.inf, 1.0, None)
+        mixing, n_draws = np.vstack([run.mixing for run in self.runs]), self._settings.n_draws
+        ess, r_hat = np.average(mixing, axis=0, weights=weights)
+        problem = None
+        if ess < 6 or r_hat > 1.5 or (n_draws and n_draws < 8):
+            problem = (
+                f"The chains are too short: the density's effective sample size is {ess:.1f} and "
+                f"its split R-hat {r_hat:.2f}. Set n_draws to {max(4 * (n_draws or 250), 32)} or more."
+            )
+        return Diagnostics(float(ess), float(r_hat), problem)

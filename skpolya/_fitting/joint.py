@@ -14,7 +14,7 @@ from skpolya._densities.plane import Plane
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.column import fit_column
 from skpolya._fitting.dependence import View, climb
-from skpolya._fitting.forests import DEPTH_CHARGE, Diagnostics, Fit, check_chains
+from skpolya._fitting.forests import Diagnostics, Fit
 from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
@@ -128,14 +128,14 @@ def fit_joint(points: Points, settings: Settings) -> Fit:
     groups = []
     if is_pair:
         tensor = fit_tensor(points, [fit.density for fit in margins.values()], settings)
-        charges = 2 * _MARGIN_CHARGE + DEPTH_CHARGE * tensor.depths**2
+        charges = 2 * _MARGIN_CHARGE + tensor.charges
         groups.append(_Group(tensor.held_out, charges, tensor.plane))
     if not (is_pair and (settings.blurred or any(tensor.periodic))):
         knee = max(2.5, -ndtri(1 / max(n_rows, 2)))
         scores = {k: NormalScores(fit.density, knee) for k, fit in margins.items()}
         groups += _mixtures(columns, scores, rows, counts, settings)
 
-    charges = np.concatenate([group.charges for group in groups]) * counts.sum() / n_rows
+    charges = np.concatenate([group.charges for group in groups]) * points.watched_share
     weights = stack(np.concatenate([group.held_out for group in groups]), counts, charges)
     starts = np.cumsum([len(group.charges) for group in groups])[:-1]
     kept = np.split(np.where(weights >= _LEAST_WEIGHT, weights, 0), starts)
@@ -144,9 +144,5 @@ def fit_joint(points: Points, settings: Settings) -> Fit:
     density = Joint(shares / shares.sum(), parts, np.array([column.bounds for column in columns]))
     if not is_pair:
         return _summarise_margins(list(margins.values()))._replace(density=density)
-    # Among themselves, so that bands are right even where the mixtures take all the weight.
-    own = stack(tensor.held_out, counts, charges[: len(tensor.depths)])
-    posterior = tensor.posterior(own, settings.recipe)
-    return Fit(
-        density, posterior, tensor.depths, own, check_chains(tensor.mixing, own, settings.n_draws)
-    )
+    posterior = tensor.posterior(settings.recipe)
+    return Fit(density, posterior, tensor.depths, tensor.weights, tensor.diagnostics)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from skpolya._fitting.forests import DEPTH_CHARGE, run_forests, useful_depths
+from skpolya._fitting.forests import DEPTH_CHARGE, Chains, useful_depths
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
 from skpolya._fitting.summary import Summary
@@ -23,7 +23,6 @@ class Member(NamedTuple):
     heights : (n_fine,) f_U on equal bins of [0, 1).
     held_out : (n_bins,) the mass of each bin of the summary, with one of its rows left out.
     charge : the nats that it pays for its complexity.
-    mixing : the chains' effective sample size and split R-hat.
     """
 
     base: int
@@ -31,7 +30,6 @@ class Member(NamedTuple):
     heights: Array
     held_out: Array
     charge: float
-    mixing: tuple[float, float] = (np.inf, 1.0)
 
 
 def histogram(summary: Summary, base: Base, depth: int) -> Array:
@@ -47,10 +45,8 @@ def histogram(summary: Summary, base: Base, depth: int) -> Array:
     return counts
 
 
-def grow_forests(
-    u: Array, histograms: Array, charges: Array, periodic: bool, settings: Settings
-) -> list[Member]:
-    """Run the trees over each base. ``u`` (n_bases, n_bins + 1) is G at the summary's bin edges."""
+def plant(histograms: Array, periodic: bool, settings: Settings) -> tuple[Chains, list[list[int]]]:
+    """Run trees over each base's histogram. Also returns the bases that carry each forest."""
     deepest = histograms.shape[1].bit_length() - 3
     ranges = [
         settings.depths or useful_depths(counts, deepest, settings.blurred) for counts in histograms
@@ -64,9 +60,16 @@ def grow_forests(
         settings.recipe.forest(depth, histograms[bases], (periodic,))
         for depth, bases in zip(depths, carriers, strict=True)
     ]
-    runs = run_forests(forests, 16 if settings.quick else 24, settings)
+    return Chains(forests, 16 if settings.quick else 24, settings), carriers
+
+
+def forest_members(
+    chains: Chains, carriers: list[list[int]], u: Array, charges: Array
+) -> list[Member]:
+    """Read off the members. ``u`` (n_bases, n_bins + 1) is G at the summary's bin edges."""
     members = []
-    for depth, bases, forest, run in zip(depths, carriers, forests, runs, strict=True):
+    for bases, forest, run in zip(carriers, chains.forests, chains.runs, strict=True):
+        depth = forest.axes[0].depth
         n_bins = forest.histograms.shape[1]
         heights = forest.mean_density(run.masses, max(512, 4 * n_bins))
         grid = np.linspace(0, 1, heights.shape[1] + 1)
@@ -76,7 +79,7 @@ def grow_forests(
             ratios = run.held_out[k][np.minimum(u[base] * n_bins, n_bins - 1).astype(np.intp)]
             held_out = np.diff(below).clip(0) * np.sqrt(ratios[1:] * ratios[:-1])
             charge = charges[base] + DEPTH_CHARGE * depth**2
-            members.append(Member(base, depth, heights[k], held_out, charge, tuple(run.mixing[k])))
+            members.append(Member(base, depth, heights[k], held_out, charge))
     return members
 
 

@@ -40,6 +40,11 @@ class Points(NamedTuple):
     watched_counts: Array
     columns: list[Column]
 
+    @property
+    def watched_share(self) -> float:
+        """The share of the evidence that the watched rows hold."""
+        return float(self.watched_counts.sum() / self.total)
+
 
 class _Margin(NamedTuple):
     """A column, its number of distinct values, and the values that may be tied.

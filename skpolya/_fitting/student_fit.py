@@ -141,5 +141,5 @@ def fit_mixture(
         points = points / np.maximum(1, np.sqrt((points**2).mean(axis=0)) / 4)
         shares = cluster(points.T, few_counts, n_components, rng)
         start = _maximise(few, shares, pulls, ridge, single.freedom)
-        starts.append(improve(start, few, few_counts, ridge, 1))
+        starts.append(improve(start, few, few_counts, ridge, 2))
     return improve(max(starts, key=lambda start: counts @ start.logpdf(z)), z, counts, ridge, 10)

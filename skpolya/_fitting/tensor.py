@@ -8,9 +8,10 @@ from skpolya._densities.locate import make_locator
 from skpolya._densities.plane import Plane, interpolate
 from skpolya._densities.posterior import PlanePosterior
 from skpolya._densities.table import Table
-from skpolya._fitting.forests import SHALLOWEST, run_forests, useful_depths
+from skpolya._fitting.forests import DEPTH_CHARGE, SHALLOWEST, Chains, Diagnostics, useful_depths
 from skpolya._fitting.prepare_rows import BLOCK, Points
 from skpolya._fitting.settings import Settings
+from skpolya._fitting.stacking import stack
 from skpolya._fitting.tasks import Workers
 from skpolya._sampling.chains import Recipe, bins_for, coarsen
 from skpolya._types import Array
@@ -26,7 +27,8 @@ class Tensor(NamedTuple):
     histogram : (n_bins, n_bins) the counts on the finest bins of the unit square.
     heights : for each depth, f_U on bins of its own.
     held_out : (n_depths, n) the leave-one-out log density of some of the rows.
-    mixing : (n_depths, 2) each depth's effective sample size and split R-hat.
+    charges : (n_depths,) the nats that each pays for its complexity.
+    weights : (n_depths,) among themselves, so that bands are right even if mixtures win.
     """
 
     bases: tuple[Table, ...]
@@ -35,14 +37,16 @@ class Tensor(NamedTuple):
     depths: Array
     heights: list[Array]
     held_out: Array
-    mixing: Array
+    charges: Array
+    weights: Array
+    diagnostics: Diagnostics
 
-    def posterior(self, weights: Array, recipe: Recipe) -> PlanePosterior:
+    def posterior(self, recipe: Recipe) -> PlanePosterior:
         """Keep what is needed to run the chains again."""
         cells = np.flatnonzero(self.histogram).astype(np.int32)
         counts, n_bins = self.histogram.flat[cells], len(self.histogram)
         return PlanePosterior(
-            self.bases, self.periodic, cells, counts, n_bins, self.depths, weights, recipe
+            self.bases, self.periodic, cells, counts, n_bins, self.depths, self.weights, recipe
         )
 
     def plane(self, weights: Array) -> Plane:
@@ -87,6 +91,22 @@ def _cells(bases: tuple[Table, ...], rows: Array, n_bins: int, workers: Workers)
     return cells
 
 
+def _read_off(
+    chains: Chains, corners: Array, u: list[Array], periodic: tuple[bool, ...]
+) -> tuple[list[Array], Array]:
+    """Return each depth's f_U, and its leave-one-out logarithm at the points ``u``.
+
+    ``corners`` (2, n) are those of the cells in which the points were counted.
+    """
+    heights, held_out = [], []
+    for forest, run in zip(chains.forests, chains.runs, strict=True):
+        size = forest.histograms.shape[1]
+        heights.append(forest.mean_density(run.masses[0], max(size, 128)))
+        ratios = run.held_out[0][tuple((corners * size).astype(np.intp))]
+        held_out.append(np.log(interpolate(heights[-1], u, periodic) * ratios + 1e-300))
+    return heights, np.array(held_out)
+
+
 def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tensor:
     """Bin the points once and run each depth's chains."""
     periodic = tuple(column.periodic for column in points.columns)
@@ -111,19 +131,25 @@ def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tens
     if settings.blurred:
         histogram = coarsen(histogram, 2 << depths[-1])
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
-    runs = run_forests(forests, 16, settings)
+    chains = Chains(forests, 16, settings)
 
-    first, second = np.divmod(cells[points.watched], n_bins)
+    corners = np.array(np.divmod(cells[points.watched], n_bins)) / n_bins
     pairs = list(zip(bases, points.rows[points.watched].T, strict=True))
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
-    heights, held_out = [], []
-    for forest, run in zip(forests, runs, strict=True):
-        size = forest.histograms.shape[1]
-        heights.append(forest.mean_density(run.masses[0], max(size, 128)))
-        ratios = run.held_out[0][first * size // n_bins, second * size // n_bins]
-        fitted = interpolate(heights[-1], u, periodic)
-        held_out.append(np.log(fitted * ratios + 1e-300) + log_base)
-    mixing = np.array([run.mixing[0] for run in runs])
+    charges = DEPTH_CHARGE * depths**2
+    while True:
+        heights, held_out = _read_off(chains, corners, u, periodic)
+        weights = stack(held_out, points.watched_counts, charges * points.watched_share)
+        if not chains.lengthen(weights):
+            break
     return Tensor(
-        bases, periodic, forests[-1].histograms[0], depths, heights, np.array(held_out), mixing
+        bases,
+        periodic,
+        forests[-1].histograms[0],
+        depths,
+        heights,
+        held_out + log_base,
+        charges,
+        weights,
+        chains.diagnose(weights),
     )

@@ -153,8 +153,14 @@ def _mixing(traces: Array, n_histograms: int) -> Array:
     return figures[..., figures.shape[-1] // 2].T * [figures.shape[-1] // _N_WATCHED, 1]
 
 
-def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedSequence) -> Run:
-    """Run ``n_draws`` kept sweeps; to ``extend``, double them a few times while they mix badly.
+def mixes_badly(mixing: Array, n_shifts: int) -> Array:
+    """Whether each histogram's chains, with figures (n_histograms, 2), should run longer."""
+    return (mixing[:, 0] <= 4 * n_shifts) | (mixing[:, 1] >= 1.3)
+
+
+def run_chains(forest: Forest, n_draws: int, needed: Array, seed: np.random.SeedSequence) -> Run:
+    """Run ``n_draws`` kept sweeps, and double them a few times while the chains mix badly over any
+    histogram that is ``needed`` (n_histograms,).
 
     Conditional means are averaged, rather than draws. If a row sits in piece z, then
     1/f(x | other rows) = E[h_z/(b_z(x)·p_z)] for any probabilities h. With h the mean
@@ -169,7 +175,7 @@ def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedS
     mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.piece.shape))
     traces: list[Array] = []
     sweeps = iterate(np.random.default_rng(seed), forest, design)
-    doublings = [1, 2, 4, 8, 16][: 5 if len(design.leaf) < 600 else 3] if extend else []
+    doublings = [1, 2, 4, 8, 16][: 5 if len(design.leaf) < 600 else 3]
     for n_more in n_draws * np.array([1, *doublings]):
         for allocation, masses in islice(sweeps, n_more):
             mean += masses[1]
@@ -177,7 +183,7 @@ def run_chains(forest: Forest, n_draws: int, extend: bool, seed: np.random.SeedS
             inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.piece)
             traces.append(masses[0].take(piece))
         mixing = _mixing((np.array(traces) * value).sum(axis=1), n_histograms)
-        if (mixing[:, 0] > 4 * n_shifts).all() and (mixing[:, 1] < 1.3).all():
+        if not (needed & mixes_badly(mixing, n_shifts)).any():
             break
     mean /= len(traces)
     excess = (inverse * mean.take(design.piece) - allocated).sum(axis=0)
