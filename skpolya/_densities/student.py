@@ -22,7 +22,10 @@ def log_student(squares: Array, freedom: float, n_columns: int) -> Array:
     """Return the standard Student log density at squared distances from its centre."""
     power = (freedom + n_columns) / 2
     constant = gammaln(power) - gammaln(freedom / 2) - n_columns / 2 * np.log(np.pi * freedom)
-    return constant - power * np.log(1 + squares / freedom)
+    logs = np.log(squares * (1 / freedom) + 1)
+    logs *= -power
+    logs += constant
+    return logs
 
 
 def blocks(n_components: int, size: int) -> list[slice]:

@@ -35,7 +35,7 @@ def _band(X: Array, first: Array, counts: Array | None, low: float, high: float)
         key = np.append(0, (~repeats[tied[:-1]]).cumsum()) * len(levels) + ranks
         order = key.argsort()
         places[tied], repeats[tied[:-1]] = places[tied[order]], np.diff(key[order]) == 0
-    totals = np.ones(len(places)) if counts is None else counts.take(places)
+    totals = np.broadcast_to(1.0, len(places)) if counts is None else counts.take(places)
     if not repeats.any():
         return Distinct(places, totals)
     starts = np.flatnonzero(np.append(True, ~repeats))
@@ -48,5 +48,8 @@ def find_distinct(X: Array, counts: Array | None, workers: Workers) -> Distinct:
     pivots = np.quantile(first[:: len(X) // 4000 + 1], np.arange(1, n_bands) / n_bands)
     edges = np.concatenate([[-np.inf], np.unique(pivots), [np.inf]])
     tasks = [(X, first, counts, low, high) for low, high in pairwise(edges)]
-    bands = workers.scan(_band, tasks, "band", 6e-8 * len(X))
-    return Distinct(*map(np.concatenate, zip(*bands, strict=True)))
+    bands = list(workers.scan(_band, tasks, "band", 6e-8 * len(X)))
+    places = np.concatenate([band.places for band in bands])
+    if counts is None and len(places) == len(X):
+        return Distinct(places, np.broadcast_to(1.0, len(X)))
+    return Distinct(places, np.concatenate([band.counts for band in bands]))

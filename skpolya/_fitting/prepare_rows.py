@@ -111,7 +111,8 @@ def _as_evidence(rows: Distinct, finest: Column) -> tuple[Distinct, float]:
     evidence = total**2 / np.einsum("i,i", counts, counts)
     if 1 < finest.n_levels < np.inf:
         evidence = max(evidence, finest.summary.total / (1 - finest.atoms[2].sum()))
-    counts *= evidence / total
+    if evidence != total:
+        counts = counts * (evidence / total)
     if finest.n_levels < np.inf and evidence > 1.2 * len(counts):
         copies = np.round(counts * min(1, _MAX_COPIES / evidence)).clip(1).astype(np.intp)
         places, counts = places.repeat(copies), (counts / copies).repeat(copies)

@@ -32,15 +32,14 @@ def _share_shape(covariances: Array, sizes: Array, strength: float) -> Array:
     return covariances + share * (scales[:, None, None] * shape - covariances)
 
 
-def _maximise(
-    z: Array, shares: Array, pulls: Array, ridge: Ridge, freedom: float
-) -> StudentMixture:
-    """Take the M step, from each component's share of each point and its Student weight: (k, n)."""
+def _maximise(z: Array, sizes: Array, pulls: Array, ridge: Ridge, freedom: float) -> StudentMixture:
+    """Take the M step, given each component's count (k,) and its share of each point's count times
+    the point's Student weight (k, n)."""
     n_columns = len(z)
-    sizes = shares.sum(axis=1)
     # A component on a row or two would make outliers look typical.
     alive = sizes >= min(3, sizes.max())
-    sizes, pulls = sizes[alive], (shares * pulls * (shares > 1e-5 * shares.sum(axis=0)))[alive]
+    if not alive.all():
+        sizes, pulls = sizes[alive], pulls[alive]
     scatters = np.empty((len(sizes), n_columns, n_columns))
     for block in blocks(len(sizes), z.size):
         felt = np.flatnonzero(pulls[block].any(axis=0))  # In many columns, few points are.
@@ -68,28 +67,50 @@ def _maximise(
     return StudentMixture(sizes / sizes.sum(), means, whiteners, freedom)
 
 
+def _expect(
+    mixture: StudentMixture, z: Array, counts: Array, learn: bool
+) -> tuple[float, Array, Array, float]:
+    """Take the E step, a few points at a time; to ``learn``, choose ν on the first of them.
+
+    Returns the mean log likelihood, the sizes and pulls for `_maximise`, and ν.
+    """
+    n_columns, n_components, freedom = len(z), len(mixture.weights), mixture.freedom
+    value, sizes, pulls = 0.0, np.zeros(n_components), np.empty((n_components, len(counts)))
+    step = max(1024, 2**17 // n_components)
+    for start in range(0, len(counts), step):
+        some, own = slice(start, start + step), counts[start : start + step]
+        squares = mixture.squares(z[:, some])
+        shares = mixture.log_joint(squares)
+        if learn and not start:
+            freedom = _best_freedom(
+                squares[shares.argmax(axis=0), np.arange(len(own))], own, n_columns
+            )
+        peak = shares.max(axis=0)
+        shares -= peak
+        # Only the components near a point get a share of it, which spares most of the work.
+        felt = np.flatnonzero(shares > -12)
+        component, point = np.divmod(felt, len(own))
+        odds = np.exp(shares.take(felt))
+        total = np.bincount(point, odds, len(own))
+        odds *= (own / total).take(point)
+        value += own @ (peak + np.log(total))
+        sizes += np.bincount(component, odds, n_components)
+        shares[:] = 0
+        shares.put(felt, odds * (freedom + n_columns) / (freedom + squares.take(felt)))
+        pulls[:, some] = shares
+    return value / counts.sum(), sizes, pulls, freedom
+
+
 def improve(
     mixture: StudentMixture, z: Array, counts: Array, ridge: Ridge, n_steps: int, learn: bool = True
 ) -> StudentMixture:
     """Take up to ``n_steps`` EM steps on the points ``z`` (d, n), weighted by ``counts``."""
-    n_columns, previous = len(z), -np.inf
+    previous = -np.inf
     for step in range(n_steps):
-        squares = mixture.squares(z)
-        shares = mixture.log_joint(squares)
-        peak = shares.max(axis=0)
-        shares = np.exp(shares - peak)
-        total = shares.sum(axis=0)
-        shares *= counts / total
-        value = counts @ (peak + np.log(total)) / counts.sum()
-        if value - previous < 1e-3 + 4e-4 * n_columns and step > 2:
+        value, sizes, pulls, freedom = _expect(mixture, z, counts, learn and step % 3 == 1)
+        if value - previous < 1e-3 + 4e-4 * len(z) and step > 2:
             break
-        previous, freedom = value, mixture.freedom
-        if learn and step % 3 == 1:
-            freedom = _best_freedom(
-                squares[shares.argmax(axis=0), np.arange(len(counts))], counts, n_columns
-            )
-        pulls = (freedom + n_columns) / (freedom + squares)
-        mixture = _maximise(z, shares, pulls, ridge, freedom)
+        previous, mixture = value, _maximise(z, sizes, pulls, ridge, freedom)
     return mixture
 
 
@@ -111,7 +132,13 @@ def _best_freedom(squares: Array, counts: Array, n_columns: int) -> float:
 def fit_single(z: Array, counts: Array, ridge: Ridge) -> StudentMixture:
     """Fit one component to standardised points."""
     pulls = 1 / np.maximum(1, (z**2).mean(axis=0) / 4)
-    return improve(_maximise(z, counts[None], pulls[None], ridge, 8.0), z, counts, ridge, 10)
+    return improve(
+        _maximise(z, counts.sum(keepdims=True), (counts * pulls)[None], ridge, 8.0),
+        z,
+        counts,
+        ridge,
+        10,
+    )
 
 
 def _some(z: Array, counts: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -130,16 +157,16 @@ def fit_mixture(
 ) -> StudentMixture:
     """Fit from the likeliest of a few starts: k-means clusters, before and after ``single``'s
     whitening."""
-    n_columns = len(z)
+    n_columns, size = len(z), n_components * len(z)
     # Twenty rows a parameter find the components; later steps on all the rows refine them.
-    z, counts = _some(z, counts, max(3000, 10 * n_components * n_columns * (n_columns + 3)), rng)
-    few, few_counts = _some(z, counts, max(1000, 20 * n_components * n_columns), rng)
+    z, counts = _some(z, counts, max(3000, 10 * size * (n_columns + 3)), rng)
+    few, few_counts = _some(z, counts, np.clip(20 * size, 1000, max(5000, 4 * size)), rng)
     pulls = (single.freedom + n_columns) / (single.freedom + single.squares(few))
     starts = []
     for attempt in range(int(np.clip(4e4 / (z.size * n_components), 2, 4))):
         points = single.whiteners[0] @ (few - single.means.T) if attempt % 2 else few
         points = points / np.maximum(1, np.sqrt((points**2).mean(axis=0)) / 4)
         shares = cluster(points.T, few_counts, n_components, rng)
-        start = _maximise(few, shares, pulls, ridge, single.freedom)
+        start = _maximise(few, shares.sum(axis=1), shares * pulls, ridge, single.freedom)
         starts.append(improve(start, few, few_counts, ridge, 2))
     return improve(max(starts, key=lambda start: counts @ start.logpdf(z)), z, counts, ridge, 10)
