@@ -14,7 +14,7 @@ def generator(random_state: Seed) -> np.random.Generator:
             raise ValueError(f"random_state must not be negative; got {random_state}.")
         return np.random.default_rng(random_state)
     if random_state is None or random_state is np.random:
-        return np.random.default_rng(np.random.randint(2**31 - 1, size=4))
+        return np.random.default_rng(np.random.randint(2**31 - 1, size=4))  # noqa: NPY002
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31 - 1, size=4))
     raise ValueError(

@@ -134,8 +134,9 @@ class Chains:
         ess, r_hat = np.average(mixing, axis=0, weights=weights)
         problem = None
         if ess < 6 or r_hat > 1.5 or (n_draws and n_draws < 8):
+            enough = max(4 * (n_draws or 250), 32)
             problem = (
                 f"The chains are too short: the density's effective sample size is {ess:.1f} and "
-                f"its split R-hat {r_hat:.2f}. Set n_draws to {max(4 * (n_draws or 250), 32)} or more."
+                f"its split R-hat {r_hat:.2f}. Set n_draws to {enough} or more."
             )
         return Diagnostics(float(ess), float(r_hat), problem)
