@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import accuracy, coverage, datasets, methods, rates, real, speed, store
+from . import accuracy, coverage, datasets, methods, parallel, rates, real, speed, store
 
 SECTIONS = {
     "accuracy": accuracy,
@@ -10,6 +10,7 @@ SECTIONS = {
     "coverage": coverage,
     "speed": speed,
     "methods": methods,
+    "parallel": parallel,
     "rates": rates,
 }
 

@@ -1,4 +1,4 @@
-"""The time of every public method by size, of parallel fits, and of fits from disk."""
+"""The time of every public method by size, and of fits from disk."""
 
 import pickle
 from functools import partial
@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from scipy.special import ndtr
 
 from . import publish, store
 from .contenders import ESTIMATORS, estimator
@@ -19,22 +18,11 @@ ROWS_BY_WIDTH = {
     10: (100, 10**4, 10**6),
     100: (100, 10**4, 10**5),
 }
-PARALLEL_FITS = (
-    ("adaptive", 1000, 1),
-    ("adaptive", 3000, 10),
-    ("adaptive", 10**6, 2),
-    ("adaptive", 10**7, 2),
-    ("adaptive", 10**6, 10),
-    ("adaptive", 20000, 30),
-    ("adaptive", 300, 200),
-    ("paper", 2000, 1),
-)
 MAPPED_ROWS = (100, 10**4, 10**6, 10**7, 10**8)
 
 
 def measure():
     store.save("methods", _method_times())
-    store.save("parallel", _parallel_times())
     store.save("mapped", _mapped_fits())
     store.save_machine("methods")
 
@@ -44,12 +32,6 @@ def report():
     for name, results in store.load("methods").groupby("method"):
         times = publish.pivot(results, ["columns", "call"], "rows", "seconds").sort_index(axis=1)
         publish.write_table(f"methods_{name}", times, publish.duration, machine)
-
-    labels = ["method", "prior", "rows", "columns"]
-    times = publish.pivot(store.load("parallel"), labels, "n_jobs", "seconds")
-    table = times.map(publish.duration).add_prefix("n_jobs=")
-    table["speed-up"] = times[1] / times[2]
-    publish.write_table("methods_parallel", table, {"speed-up": "{:.2f}×"}, machine)
 
     mapped = store.load("mapped").set_index(["method", "rows"])
     mapped = mapped.rename(
@@ -93,14 +75,6 @@ def _method_times():
             for label, call in _calls(name, clusters(n, d)).items():
                 seconds = best_time(call, min_runs=1, budget=0.2)
                 yield {"method": name, "columns": d, "rows": n, "call": label, "seconds": seconds}
-
-
-def _parallel_times():
-    for name, (prior, n, d), n_jobs in product(ESTIMATORS, PARALLEL_FITS, (1, 2)):
-        X = ndtr(clusters(n, d)) if prior == "paper" else clusters(n, d)
-        fit = partial(estimator(name, prior=prior, n_jobs=n_jobs).fit, X)
-        labels = {"method": name, "prior": prior, "rows": n, "columns": d, "n_jobs": n_jobs}
-        yield labels | {"seconds": best_time(fit, min_runs=2, budget=1)}
 
 
 def _mapped_fits():

@@ -186,14 +186,12 @@ def test_imports_run_one_way():
                 assert layers.index(node.module.split(".")[1]) <= rank, (path, node.module)
 
 
-@given(seeds, st.sampled_from([5, 2**18 + 5]), st.integers(2, 4))
-@settings(max_examples=6)
-def test_rows_are_tallied_as_by_unique(rng, n, d):
-    X, counts = (
-        rng.integers(0, [3, 40, 2, 5][:d], (n, d)),
-        rng.integers(1, 3, n) * (np.arange(n) > 0),
-    )
+@given(seeds, st.sampled_from([5, 300, 2**18 + 5]), st.integers(2, 4), st.sampled_from([3, 200]))
+@settings(max_examples=12)
+def test_distinct_rows_match_unique(rng, n, d, n_levels):
+    X = rng.integers(0, [n_levels, 40, 2, 5][:d], (n, d))
+    counts = rng.integers(1, 3, n) * (np.arange(n) > 0)
     rows, which = np.unique(X[1:], axis=0, return_inverse=True)
-    tally = find_distinct(X, counts * 1.0, Workers())
-    np.testing.assert_array_equal(X[tally.places], rows)
-    np.testing.assert_array_equal(tally.counts, np.bincount(which.ravel(), counts[1:]))
+    places, totals = find_distinct(X, counts * 1.0, Workers())
+    np.testing.assert_array_equal(X[places], rows)
+    np.testing.assert_array_equal(totals, np.bincount(which.ravel(), counts[1:]))

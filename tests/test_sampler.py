@@ -7,8 +7,10 @@ import pytest
 from scipy import signal, stats
 from scipy.special import betaln
 
+from skpolya._fitting.forests import Chains
+from skpolya._fitting.settings import Settings
 from skpolya._math.basis import expand
-from skpolya._sampling.chains import Recipe, run_chains
+from skpolya._sampling.chains import Recipe, mixes_badly, run_chains
 from skpolya._sampling.diagnostics import diagnose
 from skpolya._sampling.shrinkage import draw_concentrations, markov_shrinkage
 
@@ -107,3 +109,16 @@ def test_diagnostics_of_an_autoregression(rng, rho):
     assert r_hat.max() < 1.01
     draws[0] += 2 * draws.std()
     assert diagnose(draws)[1].min() > 1.2
+
+
+def test_only_chains_with_weight_run_longer():
+    counts = (1e6 * stats.norm.pdf(np.linspace(-5, 5, 64), -1)).astype(np.int64)[None] + 1
+    forests = [Recipe(spline=True).forest(depth, counts, (False,)) for depth in (3, 4)]
+    chains = Chains(forests, 16, Settings())
+    first, second = chains.runs
+    assert all(mixes_badly(run.mixing, 2).all() for run in chains.runs)
+    assert chains.lengthen(np.array([0.0, 1.0]))
+    assert chains.runs[0] is first
+    assert not np.array_equal(chains.runs[1].masses, second.masses)
+    assert not chains.lengthen(np.array([0.0, 1.0]))
+    assert not Chains(forests, 16, Settings(n_draws=16)).lengthen(np.ones(2))

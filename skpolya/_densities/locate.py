@@ -6,7 +6,7 @@ import numpy as np
 
 from skpolya._types import Array
 
-CHUNK = 2**14  # Points per pass, so that temporaries stay in cache.
+_PASS = 2**14  # Points per pass, so that temporaries stay in cache.
 _N_BUCKETS = 2**16
 
 
@@ -47,7 +47,7 @@ def make_locator(knots: Array, n_points: int, squash: bool = True) -> Callable[[
     return locate
 
 
-def map_chunks(function: Callable[[Array], Array], x: Array, size: int = CHUNK) -> Array:
+def map_chunks(function: Callable[[Array], Array], x: Array, size: int = _PASS) -> Array:
     """Apply ``function``, which gives one number per row, to ``x`` a few rows at a time."""
     if len(x) <= size:
         return function(np.asarray(x, dtype=float))

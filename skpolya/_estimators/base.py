@@ -15,7 +15,7 @@ from skpolya._densities.laws import Law
 from skpolya._densities.model import Model
 from skpolya._densities.table import Table
 from skpolya._estimators import parameters
-from skpolya._estimators.inputs import check_finite, check_rows, read_weights
+from skpolya._estimators.inputs import DTYPES, check_finite, check_rows, read_weights
 from skpolya._fitting.adaptive import fit_adaptive, sphere_domain
 from skpolya._fitting.paper_column import fit_paper_prior
 from skpolya._fitting.smoothing import comparable_bandwidth
@@ -42,7 +42,7 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         -------
         self : object
         """
-        rows = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
+        rows = check_array(X, dtype=DTYPES, ensure_all_finite=False, estimator=self, input_name="X")
         params, (n_rows, n_columns) = self.get_params(deep=False), rows.shape
         parameters.check_width(params, rows.shape)
         settings = parameters.read_settings(params, n_columns)
@@ -83,7 +83,7 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
 
     def _rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False)
+        return validate_data(self, X, reset=False, dtype=DTYPES)
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Return the log of the posterior mean density.
@@ -147,7 +147,9 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         """
         table = self._table("cdf")
         if np.ndim(X) < 2:
-            return table.cdf(check_array(np.atleast_1d(X), ensure_2d=False, input_name="X"))
+            return table.cdf(
+                check_array(np.atleast_1d(X), dtype=DTYPES, ensure_2d=False, input_name="X")
+            )
         return table.cdf(self._rows(X)[:, 0])
 
     def ppf(self, q: ArrayLike) -> Array:
@@ -269,7 +271,7 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         position, n_others = self._column(column), self.n_features_in_ - 1
         if not n_others:
             raise ValueError("conditional needs a fit to two or more columns. Use marginal(0).")
-        others = check_array(X, estimator=self, input_name="X")
+        others = check_array(X, dtype=DTYPES, estimator=self, input_name="X")
         if others.shape[1] != n_others:
             raise ValueError(
                 f"X must hold the {n_others} column(s) other than {column!r}, "

@@ -11,6 +11,8 @@ from skpolya._fitting.tasks import Workers
 from skpolya._types import Array
 
 _LARGEST = 1e300
+# These are read where they lie, however large. Anything else, such as objects, becomes the first.
+DTYPES = [np.dtype(code) for code in "dfe?" + np.typecodes["AllInteger"]]
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Weights:
@@ -19,7 +21,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> Weights:
         return as_counts(None, n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, allow_nd=True, input_name="sample_weight")
+    weights = check_array(
+        sample_weight, dtype=DTYPES, ensure_2d=False, allow_nd=True, input_name="sample_weight"
+    )
     if weights.ndim != 1:
         raise ValueError(f"Sample weights must be 1D array or scalar, got {weights.ndim}D array.")
     if len(weights) != n_rows:
@@ -62,7 +66,7 @@ def _extremes(X: Array, weights: Weights) -> Array:
 def check_rows(
     X: Array, span: tuple[float, float], weights: Weights, domain: Domain, names: Any
 ) -> None:
-    """Refuse training rows that lie outside the domain. ``span`` holds all their values."""
+    """Refuse training rows that lie outside the domain. ``span`` is their least and greatest."""
     lows, highs = domain.bounds.clip(-_LARGEST, _LARGEST).T
     if domain.centre is None and lows.max() <= span[0] and span[1] <= highs.min():
         return

@@ -11,21 +11,29 @@ _ODDS = np.geomspace(1e-8, 100, 31)
 _FLOOR = 1e-9  # No direction is thinner, so that collinear columns have a density.
 
 
+def _edge(n_columns: int, n_rows: float) -> float:
+    """Return a little more than the Marchenko–Pastur law's largest eigenvalue over its mean."""
+    return 1.1 * (1 + np.sqrt(n_columns / n_rows)) ** 2
+
+
 def _target(spectrum: Array, n_rows: float, factors: bool) -> Array:
     """Level an increasing ``spectrum``; with ``factors``, spare what stands out from the noise."""
     if not factors:
         return np.full(len(spectrum), spectrum.mean())
     means = spectrum.cumsum() / np.arange(1, len(spectrum) + 1)
-    edge = (1 + np.sqrt(len(spectrum) / n_rows)) ** 2  # Of the Marchenko–Pastur law.
-    n_level = np.flatnonzero(spectrum <= 1.1 * edge * means)[-1] + 1
+    n_level = np.flatnonzero(spectrum <= _edge(len(spectrum), n_rows) * means)[-1] + 1
     return np.append(np.full(n_level, means[n_level - 1]), spectrum[n_level:])
 
 
 class Ridge(NamedTuple):
-    """Move a ``share`` of the way to no correlation, or to the ``factors`` that stand out."""
+    """Move a ``share`` of the way to no correlation, or to the factors that stand out.
+
+    Factors are sought if there is ``noise`` (d,): the share of each column's deviation that they
+    leave unexplained. Measured in those units, what they leave is the same in every direction.
+    """
 
     share: float
-    factors: bool
+    noise: Array | None
 
     def apply(self, covariances: Array, n_rows: float) -> Array:
         """Shrink the ``covariances`` (k, d, d) of the components that share ``n_rows``."""
@@ -33,9 +41,9 @@ class Ridge(NamedTuple):
         n_components, n_columns = variances.shape
         share = self.share
         if n_components > 1:  # Clusters may be correlated within even if the whole is not.
-            share = min(share, n_columns / n_rows / (10 if self.factors else 1))
-        elif self.factors:
-            scales = np.sqrt(np.outer(variances, variances))
+            share = min(share, n_columns / n_rows / (1 if self.noise is None else 10))
+        elif self.noise is not None:
+            scales = np.sqrt(np.outer(variances, variances)) * np.outer(self.noise, self.noise)
             spectrum, axes = np.linalg.eigh(covariances[0] / scales)
             spectrum = spectrum.clip(_FLOOR)
             spectrum += share * (_target(spectrum, n_rows, True) - spectrum)
@@ -45,6 +53,24 @@ class Ridge(NamedTuple):
         return shrunk
 
 
+def _spectrum(covariance: Array, noise: Array) -> tuple[Array, Array]:
+    spectrum, axes = np.linalg.eigh(covariance / np.outer(noise, noise))
+    return spectrum.clip(_FLOOR), axes
+
+
+def _noise(covariance: Array, n_rows: float) -> Array:
+    """Take two steps of factor analysis, on columns whose variances are near 1."""
+    noise = np.ones(len(covariance))
+    for _ in range(2):
+        spectrum, axes = _spectrum(covariance, noise)
+        level = _target(spectrum, n_rows, True)[0]
+        noise *= np.sqrt(
+            axes**2 @ np.where(spectrum > level * _edge(len(noise), n_rows), level, spectrum)
+        )
+        noise = noise.clip(0.03)
+    return noise
+
+
 def choose_ridge(z: Array, counts: Array, folds: Array) -> Ridge:
     """Choose by cross-validating one Student component on the points ``z`` (d, n)."""
     radii = (z**2).mean(axis=0)
@@ -52,19 +78,22 @@ def choose_ridge(z: Array, counts: Array, folds: Array) -> Ridge:
     z = z - (z @ pulls / pulls.sum())[:, None]
     z /= np.sqrt(np.maximum(z**2 @ pulls / pulls.sum(), 1e-12))[:, None]
     shares = _ODDS / (1 + _ODDS)
-    values = np.zeros((2, len(shares)))
+    values, noises = np.zeros((2, len(shares))), []
     for fold in np.unique(folds):
-        seen = folds != fold
-        train = z[:, seen] - (centre := z[:, seen] @ pulls[seen] / pulls[seen].sum())[:, None]
-        spectrum, axes = np.linalg.eigh(train * pulls[seen] @ train.T / pulls[seen].sum())
-        spectrum = spectrum.clip(_FLOOR)
-        squares = (axes.T @ (z[:, ~seen] - centre[:, None])) ** 2
-        for factors in (False, True):
-            target = _target(spectrum, counts[seen].sum(), factors)
-            spread = spectrum + shares[:, None] * (target - spectrum)
-            logs = log_student((1 / spread) @ squares, 8.0, len(z))
-            logs -= np.log(spread).sum(axis=1, keepdims=True) / 2
-            values[int(factors)] += logs @ counts[~seen]
+        seen, n_rows = folds != fold, counts[folds != fold].sum()
+        train, weights = z.compress(seen, axis=1), pulls[seen] / pulls[seen].sum()
+        centre = (train @ weights)[:, None]
+        train -= centre
+        covariance, test = train * weights @ train.T, z.compress(~seen, axis=1) - centre
+        noises.append(_noise(covariance, n_rows))
+        for factors, noise in enumerate((np.ones(len(z)), noises[-1])):
+            spectrum, axes = _spectrum(covariance, noise)
+            spread = spectrum + shares[:, None] * (
+                _target(spectrum, n_rows, bool(factors)) - spectrum
+            )
+            logs = log_student((1 / spread) @ (axes.T / noise @ test) ** 2, 8.0, len(z))
+            logs -= np.log(spread).sum(axis=1, keepdims=True) / 2 + np.log(noise).sum()
+            values[factors] += logs @ counts[~seen]
     # Factors cost an eigendecomposition at every step, so they must gain something.
     kind, best = np.unravel_index((values - [[0], [5]]).argmax(), values.shape)
-    return Ridge(float(shares[best]), bool(kind))
+    return Ridge(float(shares[best]), np.mean(noises, axis=0) if kind else None)

@@ -31,7 +31,7 @@ def _band(X: Array, first: Array, counts: Array | None, low: float, high: float)
             break
         # Order by this column within the runs of rows that are equal so far.
         tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        levels, ranks = np.unique(column[places[tied]], return_inverse=True)
+        levels, ranks = np.unique(column[places[tied]].astype(float), return_inverse=True)
         key = np.append(0, (~repeats[tied[:-1]]).cumsum()) * len(levels) + ranks
         order = key.argsort()
         places[tied], repeats[tied[:-1]] = places[tied[order]], np.diff(key[order]) == 0

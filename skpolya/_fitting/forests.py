@@ -10,7 +10,7 @@ from skpolya._types import Array
 
 SHALLOWEST = 3  # The first depth that allows cubic pieces.
 DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
-_LEAST_WEIGHT = 0.01  # Lighter members do not earn longer chains.
+_WORTH_LENGTHENING = 0.01  # The share of the weight that earns longer chains.
 
 
 class Diagnostics(NamedTuple):
@@ -107,13 +107,15 @@ class Chains:
     def lengthen(self, weights: Array) -> bool:
         """Rerun for longer the members that mix badly and have weight. Say whether there were any.
 
-        The worst mixing comes with a misfit, so most such members are spared.
+        Members that mix worst usually fit badly and get no weight, so few are rerun.
         """
         if self._settings.n_draws or not self.forests:
             return False
         starts = np.cumsum([len(needed) for needed in self._needed])[:-1]
         again = []
-        for k, is_heavy in enumerate(np.split(weights > _LEAST_WEIGHT * weights.sum(), starts)):
+        for k, is_heavy in enumerate(
+            np.split(weights > _WORTH_LENGTHENING * weights.sum(), starts)
+        ):
             wanting = is_heavy & mixes_badly(self.runs[k].mixing, len(self.forests[k].shifts))
             if (wanting & ~self._needed[k]).any():
                 self._needed[k] |= wanting

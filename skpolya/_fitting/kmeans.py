@@ -27,7 +27,7 @@ def _seeds(points: Array, counts: Array, n_seeds: int, rng: np.random.Generator)
 def cluster(points: Array, counts: Array, n_clusters: int, rng: np.random.Generator) -> Array:
     """Share the ``counts`` of ``points`` (n, d), which are in random order: (n_clusters, n).
 
-    Each of a few clusters matters much, so those are the tightest of four tries.
+    With eight clusters or fewer, where one missed costs much, keep the tightest of four tries.
     """
     first, tries = slice(500 + 10 * n_clusters), []
     for _ in range(4 if n_clusters <= 8 else 1):

@@ -1,6 +1,6 @@
 """From one raw column, of any length, to a `Column` that is ready to fit."""
 
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from skpolya._fitting.smoothing import Kernel
 from skpolya._fitting.summary import Summary
 from skpolya._fitting.tally import (
     CHUNK,
-    LEAST_WEIGHT,
+    NO_WEIGHT,
     Tally,
     Weights,
     choose_turn,
@@ -25,13 +25,18 @@ from skpolya._types import Array
 _MAX_DISTINCT = 2**20
 
 
+class _Part(NamedTuple):
+    """The summary of some of a column's rows, and their count."""
+
+    size: float
+    column: Column
+
+
 def chunks(weights: Weights, n_rows: int) -> list[slice]:
     """Cut a column into pieces that fit in memory, leaving out any that have no weight."""
     pieces = [slice(start, start + CHUNK) for start in range(0, n_rows, CHUNK)]
     raw = weights.raw
-    return [
-        rows for rows in pieces if raw is None or raw[rows].max() > LEAST_WEIGHT * weights.largest
-    ]
+    return [rows for rows in pieces if raw is None or raw[rows].max() > NO_WEIGHT * weights.largest]
 
 
 def tally_chunk(x: Array, weights: Weights, domain: Domain, rows: slice) -> Tally:
@@ -46,9 +51,9 @@ def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic:
     return summarise(spread, bounds, turn, periodic)._replace(blurred=is_wide)
 
 
-def _pooled(parts: list[tuple[float, Column]]) -> Column:
-    """Pool the summaries of parts of a column, each with the number of rows behind it."""
-    n_rows, first = sum(size for size, _ in parts), parts[0][1]
+def _pooled(parts: list[_Part]) -> Column:
+    """Pool the summaries of parts of a column."""
+    n_rows, first = sum(size for size, _ in parts), parts[0].column
     knots = np.unique(np.concatenate([part.summary.knots for _, part in parts]))
     below, smooth, evidence, atoms = np.zeros(len(knots)), 0.0, 0.0, []
     for size, part in parts:
@@ -86,36 +91,42 @@ def summarise_tally(
     return _smoothed(part, kernel, bounds, turn, periodic)
 
 
+def _shared_turn(x: Array, weights: Weights, rows: slice, bounds: Array) -> Array:
+    """Choose where to cut open a periodic column from those of its ``rows`` with weight."""
+    x = x[rows] if weights.raw is None else x[rows][weights.raw[rows] > 0]
+    some = wrap(x[:: len(x) // 2**16 + 1].astype(float), *bounds)
+    return choose_turn(tally(some, None, True), bounds)
+
+
 def prepare_column(
     x: Array, weights: Weights, domain: Domain, kernel: Kernel | None, workers: Workers
 ) -> Column:
     """Summarise ``x`` in as few parts as memory allows: one, unless it has very many values."""
     bounds, periodic = domain.bounds[0], bool(domain.periodic[0])
-    summarised = partial(summarise_tally, bounds=bounds, periodic=periodic, kernel=kernel)
-    turn = None
-    if periodic and len(x) > CHUNK:  # The parts must agree on it.
-        turn = choose_turn(
-            tally(wrap(x[:: len(x) >> 16].astype(float), *bounds), None, True), bounds
-        )
+    tasks = [(rows,) for rows in chunks(weights, len(x))]
+    turn = _shared_turn(x, weights, tasks[0][0], bounds) if periodic and len(tasks) > 1 else None
 
-    def shrunk(part: Tally) -> Tally | tuple[float, Column]:
-        if len(part.values) <= _MAX_DISTINCT:
-            return part
-        return part.counts.sum(), summarised(part, turn=turn)
+    def as_part(tallied: Tally) -> _Part:
+        return _Part(tallied.counts.sum(), summarise_tally(tallied, bounds, periodic, kernel, turn))
 
-    def read(rows: slice) -> Tally | tuple[float, Column]:
+    def shrunk(tallied: Tally) -> Tally | _Part:
+        """Keep a tally while it is small enough to be merged with others."""
+        return tallied if len(tallied.values) <= _MAX_DISTINCT else as_part(tallied)
+
+    def read(rows: slice) -> Tally | _Part:
         return shrunk(tally_chunk(x, weights, domain, rows))
 
-    held: list[Tally] = []
-    parts: list[tuple[float, Column]] = []
-    tasks = [(rows,) for rows in chunks(weights, len(x))]
-    for part in workers.scan(read, tasks, "chunk", 1e-8 * len(x)):
-        if isinstance(part, Tally) and held:
-            part = shrunk(pool([held.pop(), part]))
-        if isinstance(part, Tally):
-            held.append(part)
+    held: Tally | None = None
+    parts: list[_Part] = []
+    for result in workers.scan(read, tasks, "chunk", 1e-8 * len(x)):
+        if isinstance(result, Tally) and held is not None:
+            result, held = shrunk(pool([held, result])), None
+        if isinstance(result, Tally):
+            held = result
         else:
-            parts.append(part)
-    if held:
-        parts.append((held[0].counts.sum(), summarised(held[0], turn=turn if parts else None)))
-    return parts[0][1] if len(parts) == 1 else _pooled(parts)
+            parts.append(result)
+    if held is not None:
+        if not parts:  # One tally holds every row, so nothing depends on their order.
+            return summarise_tally(held, bounds, periodic, kernel)
+        parts.append(as_part(held))
+    return parts[0].column if len(parts) == 1 else _pooled(parts)

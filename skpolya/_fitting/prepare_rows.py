@@ -9,6 +9,7 @@ from skpolya._densities.frame import fold, wrap
 from skpolya._densities.locate import make_locator
 from skpolya._fitting.distinct import Distinct, find_distinct
 from skpolya._fitting.prepare_column import summarise_tally
+from skpolya._fitting.resampling import thin
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.smoothing import Kernel, resample
 from skpolya._fitting.tally import Weights, tally, turned
@@ -18,7 +19,7 @@ from skpolya._math import sphere
 from skpolya._types import Array
 
 _MAX_COPIES = 2**20
-_MAX_LEVELS = 2**18  # Among more values, a tie that holds less than an even share is left alone.
+_MAX_LEVELS = 2**18  # Among more values, ties that hold under 2⁻¹⁸ of the rows are left alone.
 BLOCK = 2**18  # Rows for a task that goes through them in order.
 
 
@@ -29,7 +30,8 @@ class Points(NamedTuple):
     ----------
     rows, counts : (n, d) and (n,). From three columns, those not ``watched`` may be left out.
     total : the evidence of all the rows.
-    watched, watched_counts : the rows that mixtures are fitted to and members are weighed on.
+    watched, watched_counts : the positions and counts of the rows that mixtures are fitted to
+        and members are weighed on.
     columns : the margins, of all the rows.
     """
 
@@ -77,7 +79,8 @@ def _margin(x: Array, counts: Array | None, whole: bool, bounds: Array, periodic
     column = summarise_tally(part, bounds, periodic)
     values, sizes, _ = turned(part, column.turn) if periodic else part
     total = part.n_rows if whole else sizes.sum()
-    kept = np.flatnonzero(sizes > total / _MAX_LEVELS * (len(values) > _MAX_LEVELS))
+    least = total / _MAX_LEVELS if len(values) > _MAX_LEVELS else 0
+    kept = np.flatnonzero(sizes > least)
     ends = sizes.cumsum()[kept] if len(kept) else np.zeros(0)
     return _Margin(column, len(values), values[kept], sizes[kept] / total, ends / total)
 
@@ -93,12 +96,7 @@ def _margins(
 def _subsample(counts: Array, n_columns: int, settings: Settings) -> tuple[Array, Array]:
     """Pick as many rows as mixtures can afford. Returns their positions and their counts."""
     size = 15_000 if n_columns == 2 else int(np.clip(6e5 / n_columns, 20_000, 100_000))
-    if len(counts) <= size:
-        return np.arange(len(counts)), counts
-    below = counts.cumsum()
-    marks = np.arange(size) + np.random.default_rng(settings.seed(102)).random(size)
-    rows, times = np.unique(below[:-1].searchsorted(marks * below[-1] / size), return_counts=True)
-    return rows, times * min(1, below[-1] / size)
+    return thin(counts, size, np.random.default_rng(settings.seed(102)))
 
 
 def _as_evidence(rows: Distinct, finest: Column) -> tuple[Distinct, float]:
@@ -125,7 +123,7 @@ def untie(X: Array, weights: Weights, domain: Domain, settings: Settings) -> Poi
     margins = _margins(X, given, weights.whole, domain, workers)
     finest = max(margins, key=lambda margin: margin.size).column
     (places, counts), total = _as_evidence(find_distinct(X, given, workers), finest)
-    has_ties = [not margin.size == len(places) > 1 for margin in margins]
+    has_ties = [margin.size != len(places) for margin in margins]
     watched, watched_counts = _subsample(counts, n_columns, settings)
     if n_columns > 2:
         places, counts, watched = places[watched], counts[watched], np.arange(len(watched))

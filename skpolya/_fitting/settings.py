@@ -19,7 +19,7 @@ class Settings:
     recipe : how the trees are built.
     depths : the depths to stack, in increasing order.
     n_draws : kept sweeps per chain.
-    quick : try fewer base measures, as befits a margin or a column smoothed by a kernel.
+    quick : try fewer bases and mixtures, and shorter chains: for a margin, or with a kernel.
     blurred : a wide kernel has left no fine structure to look for.
     entropy, path : the seed, and this task's place among its descendants.
     """

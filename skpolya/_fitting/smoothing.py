@@ -7,6 +7,7 @@ import numpy as np
 from skpolya._densities.frame import fold
 from skpolya._densities.model import Model
 from skpolya._fitting.grids import is_grid
+from skpolya._fitting.resampling import pick
 from skpolya._fitting.summary import Summary
 from skpolya._fitting.tally import Tally, tally
 from skpolya._math import kernels
@@ -100,7 +101,4 @@ def _irrationals(n_axes: int) -> Array:
 
 def resample(rows: Array, counts: Array, n_points: int) -> Array:
     """Return ``n_points`` rows, in order, each about as often as its count asks."""
-    below = counts.cumsum()
-    return rows[
-        below[:-1].searchsorted((np.arange(n_points) + _irrationals(1)) * below[-1] / n_points)
-    ]
+    return rows[pick(counts, n_points, _irrationals(1))]

@@ -5,6 +5,7 @@ import numpy as np
 from skpolya._densities.student import StudentMixture, blocks, log_student
 from skpolya._fitting.correlations import Ridge
 from skpolya._fitting.kmeans import cluster
+from skpolya._fitting.resampling import thin
 from skpolya._types import Array
 
 _FREEDOMS = (4.0, 8.0, 16.0, 40.0, 200.0)
@@ -143,8 +144,9 @@ def fit_single(z: Array, counts: Array, ridge: Ridge) -> StudentMixture:
 
 def _some(z: Array, counts: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return up to ``size`` of the points and their counts, in random order."""
-    some = rng.choice(len(counts), min(size, len(counts)), replace=False)
-    return z.take(some, axis=1), counts[some]
+    positions, counts = thin(counts, size, rng)
+    order = rng.permutation(len(counts))
+    return z.take(positions[order], axis=1), counts[order]
 
 
 def fit_mixture(
@@ -157,10 +159,11 @@ def fit_mixture(
 ) -> StudentMixture:
     """Fit from the likeliest of a few starts: k-means clusters, before and after ``single``'s
     whitening."""
-    n_columns, size = len(z), n_components * len(z)
+    n_columns, n_means = len(z), n_components * len(z)
     # Twenty rows a parameter find the components; later steps on all the rows refine them.
-    z, counts = _some(z, counts, max(3000, 10 * size * (n_columns + 3)), rng)
-    few, few_counts = _some(z, counts, np.clip(20 * size, 1000, max(5000, 4 * size)), rng)
+    z, counts = _some(z, counts, max(3000, 10 * n_means * (n_columns + 3)), rng)
+    # Fewer still tell a good start from a bad one, and small problems afford more starts.
+    few, few_counts = _some(z, counts, min(max(20 * n_means, 1000), max(4 * n_means, 5000)), rng)
     pulls = (single.freedom + n_columns) / (single.freedom + single.squares(few))
     starts = []
     for attempt in range(int(np.clip(4e4 / (z.size * n_components), 2, 4))):

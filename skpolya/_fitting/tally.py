@@ -9,7 +9,7 @@ from skpolya._densities.locate import map_chunks
 from skpolya._types import Array
 
 CHUNK = 2**22  # A longer column is sorted a piece at a time.
-LEAST_WEIGHT = 2.0**-300  # Of the largest. Less is none, so that no square underflows.
+NO_WEIGHT = 2.0**-300  # Of the largest. Less is none, so that no square underflows.
 _BLOCK = 2**15  # Weights per pass, so that temporaries stay in cache.
 
 
@@ -39,7 +39,7 @@ def _relative(weights: Array, largest: float) -> Array:
     """Divide, and round to 32 bits, so that every multiple of the weights gives the same digits."""
     ratios = np.divide(weights, largest, dtype=float)
     spread = ratios * (2**21 + 1)  # Veltkamp's splitting drops the last 21 of 53 bits.
-    return (spread - (spread - ratios)) * (ratios > LEAST_WEIGHT)
+    return (spread - (spread - ratios)) * (ratios > NO_WEIGHT)
 
 
 def as_counts(weights: Array | None, n_rows: int) -> Weights:
@@ -47,14 +47,14 @@ def as_counts(weights: Array | None, n_rows: int) -> Weights:
     if weights is None:
         return Weights(None, n_rows)
     largest = float(weights.max())
-    chunks = [weights[start : start + _BLOCK] for start in range(0, n_rows, _BLOCK)]
-    if largest < 2**53 and all((chunk == np.floor(chunk)).all() for chunk in chunks):
+    blocks = [weights[start : start + _BLOCK] for start in range(0, n_rows, _BLOCK)]
+    if largest < 2**53 and all((block == np.floor(block)).all() for block in blocks):
         total = float(weights.sum(dtype=float))
         if total < 2**53:
             return Weights(weights, total)
     total = squares = 0.0
-    for chunk in chunks:
-        relative = _relative(chunk, largest)
+    for block in blocks:
+        relative = _relative(block, largest)
         total, squares = total + relative.sum(), squares + (relative**2).sum()
     # The factor is rounded too, since the sums depend a little on the order of the rows.
     factor = float(_relative(np.array(total), squares))
@@ -71,7 +71,7 @@ class Tally(NamedTuple):
 
 def tally(x: Array, counts: Array | None, whole: bool, in_runs: bool = False) -> Tally:
     """Tally one column. If it comes ``in_runs`` that are sorted already, they are merged."""
-    x = x if x.dtype == np.float32 else np.asarray(x, dtype=float)  # Those sort twice as fast.
+    x = x if x.dtype == np.float32 else np.asarray(x, dtype=float)  # float32 sorts twice as fast.
     if counts is None:
         x = np.sort(x)
     else:

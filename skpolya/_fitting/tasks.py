@@ -49,7 +49,7 @@ class Workers:
         whole = perf_counter() - self.began + max(seconds, self.expected)
         is_short = len(arguments) < 2 or seconds < _SHORT_STAGE or whole < _SHORT_FIT
         n_jobs = 1 if is_short and self.n_jobs is not None else self.n_jobs
-        pool = Parallel(n_jobs, return_as="generator", max_nbytes=None)
+        pool = Parallel(n_jobs, return_as="generator" if self.verbose else "list", max_nbytes=None)
         return list(self._run(pool, function, arguments, label))
 
     def scan(
@@ -59,12 +59,12 @@ class Workers:
         is_short = len(arguments) < 2 or seconds < _SHORT_STAGE
         n_jobs = 1 if is_short else min(effective_n_jobs(self.n_jobs), _MAX_THREADS)
         pool = Parallel(n_jobs, backend="threading", return_as="generator")
-        return self._run(pool, function, arguments, label)
+        return self._run(pool, function, arguments, label if seconds >= _SHORT_STAGE else "")
 
     def _run(
         self, pool: Parallel, function: Callable[..., Result], arguments: Arguments, label: str
     ) -> Iterator[Result]:
         for done, result in enumerate(pool(delayed(function)(*each) for each in arguments), 1):
-            if self.verbose:
+            if self.verbose and label:
                 print(f"[skpolya] {label} {done} of {len(arguments)} done", flush=True)
             yield result
