@@ -158,14 +158,14 @@ def test_an_unfitted_estimator_is_truthy(Estimator):
     assert (estimator or None) is estimator
 
 
-def test_nanosecond_timestamps_count_as_their_floats(rng):
-    X = rng.integers(0, [3, 20_000], (600, 2)) + [0, 1_700_000_000 * 10**9]
-    expected = PolyaForestDensity().fit(X * 1.0).score_samples(X)
-    np.testing.assert_array_equal(PolyaForestDensity().fit(X).score_samples(X), expected)
+def test_nanosecond_timestamps_count_as_their_floats(Estimator, rng):
+    X = rng.integers(0, [3, 20_000], (600, 2)) + np.array([0, 1_700_000_000 * 10**9])
+    expected = Estimator().fit(X * 1.0).score_samples(X)
+    np.testing.assert_array_equal(Estimator().fit(X).score_samples(X), expected)
 
 
-def test_none_in_a_list_is_refused_as_nan(rng):
-    model, rows = PolyaForestDensity().fit(rng.normal(size=(20, 1))), [[1], [None], [2]]
+def test_none_in_a_list_is_refused_as_nan(Estimator, rng):
+    model, rows = Estimator().fit(rng.normal(size=(20, 1))), [[1], [None], [2]]
     for method in (model.fit, model.score_samples, model.cdf):
         with pytest.raises(ValueError, match="contains NaN"):
             method(rows)
