@@ -11,7 +11,7 @@ from scipy import integrate, optimize, special, stats
 
 import skpolya
 from skpolya._densities.locate import make_locator
-from skpolya._densities.mapped import NormalScores
+from skpolya._densities.mapped import NormalScores, stretch
 from skpolya._densities.student import StudentMixture
 from skpolya._densities.table import Table
 from skpolya._fitting.distinct import find_distinct
@@ -132,7 +132,7 @@ def test_normal_scores_have_the_slope_and_inverse_they_claim(freedom):
 
     def mapped(x):
         z, log_slope = scores.forward(x)
-        z, more = scores.stretch(z, freedom)
+        z, more = stretch(z, scores.knee, freedom)
         return z, np.exp(log_slope + more)
 
     np.testing.assert_allclose(

@@ -22,8 +22,7 @@ def small_tasks(monkeypatch):
         "tasks._SHORT_FIT": 0,
         "prepare_column.CHUNK": 1000,
         "prepare_column._MAX_DISTINCT": 500,
-        "prepare_rows.BLOCK": 700,
-        "tensor.BLOCK": 700,
+        "tasks._BLOCK": 700,
     }.items():
         monkeypatch.setattr(f"skpolya._fitting.{name}", value)
 
@@ -95,3 +94,16 @@ def test_chunks_without_weight_change_nothing(rng):
     expected = model.fit(x[:900]).score_samples(x)
     model.fit(x, sample_weight=np.arange(len(x)) < 900)
     np.testing.assert_allclose(model.score_samples(x), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_without_ties_need_no_sorting(monkeypatch, rng, d, weighted):
+    X = rng.gamma(3, size=(270_000, d)).cumsum(axis=1)
+    weights = rng.integers(1, 3, len(X)) + 0.5 if weighted else np.ones(len(X))
+    # One more row, of no weight, sends the same data through the sort.
+    model = PolyaForestDensity(depth=4).fit(np.vstack([X, X[:1]]), sample_weight=[*weights, 0])
+    expected = model.score_samples(X[:500])
+    monkeypatch.delattr("skpolya._fitting.prepare_rows.find_distinct")
+    model.fit(X, sample_weight=weights if weighted else None)
+    np.testing.assert_allclose(model.score_samples(X[:500]), expected, rtol=1e-6)

@@ -27,8 +27,10 @@ class Standardised:
             z = ((x - self.centre) / self.scale).clip(-1e140, 1e140)
         return z, np.full(x.shape, -np.log(self.scale))
 
-    def stretch(self, z: Array, freedom: float) -> tuple[Array, Array | float]:
-        return z, 0.0
+    @property
+    def knee(self) -> float:
+        """Where `stretch` begins: nowhere."""
+        return np.inf
 
     def backward(self, z: Array, freedom: float) -> Array:
         return self.centre + self.scale * z
@@ -51,21 +53,6 @@ class NormalScores:
         z = ndtri(self.margin.cdf(x).clip(_EDGE, 1 - _EDGE))
         return z, self.margin.logpdf(x) + (z * z + np.log(2 * np.pi)) / 2
 
-    def stretch(self, z: Array, freedom: float) -> tuple[Array, Array | float]:
-        """Return the stretched score and the log of the stretch's derivative."""
-        far = np.flatnonzero(np.abs(z) > self.knee)
-        if not len(far):
-            return z, 0.0
-        z, log_slope = z.copy(), np.zeros(len(z))
-        base, slope = freedom + self.knee**2, freedom / (freedom + self.knee**2)
-        excess = z[far] ** 2 - self.knee**2
-        eased = np.sqrt(excess**2 + 2 * slope * _EASE * excess + _EASE**2)
-        growth = np.exp((eased - _EASE) / freedom)
-        size = np.sqrt(base * growth - freedom)
-        log_slope[far] = np.log(growth * (excess / slope + _EASE) / eased * np.abs(z[far]) / size)
-        z[far] = np.sign(z[far]) * size
-        return z, log_slope
-
     def backward(self, z: Array, freedom: float) -> Array:
         """Undo `stretch` and `forward`."""
         z, far = z.copy(), np.abs(z) > self.knee
@@ -87,16 +74,33 @@ def forward(maps: tuple[Map, ...], X: Array) -> tuple[Array, Array]:
     return z, log_slopes
 
 
-def _stretched(maps: tuple[Map, ...], z: Array, freedom: float) -> tuple[Array, Array]:
-    result, log_slopes = np.empty((2, *z.shape))
-    for k, each in enumerate(maps):
-        result[k], log_slopes[k] = each.stretch(z[k], freedom)
-    return result, log_slopes
+def knees_of(maps: tuple[Map, ...]) -> Array:
+    """Return each map's knee: (d, 1)."""
+    return np.array([[each.knee] for each in maps])
 
 
-def log_density(maps: tuple[Map, ...], mixture: StudentMixture, z: Array) -> Array:
+def stretch(z: Array, knees: Array | float, freedom: float) -> tuple[Array, Array]:
+    """Stretch scores beyond their ``knees`` as `NormalScores` says. Also returns log derivatives."""
+    far, log_slopes = (
+        np.unravel_index(np.flatnonzero(np.abs(z) > knees), z.shape),
+        np.zeros(z.shape),
+    )
+    if not len(far[0]):
+        return z, log_slopes
+    z, squared_knees = z.copy(), np.broadcast_to(knees, z.shape)[far] ** 2
+    base, excess = freedom + squared_knees, z[far] ** 2 - squared_knees
+    slope = freedom / base
+    eased = np.sqrt(excess**2 + 2 * slope * _EASE * excess + _EASE**2)
+    growth = np.exp((eased - _EASE) / freedom)
+    size = np.sqrt(base * growth - freedom)
+    log_slopes[far] = np.log(growth * (excess / slope + _EASE) / eased * np.abs(z[far]) / size)
+    z[far] = np.sign(z[far]) * size
+    return z, log_slopes
+
+
+def log_density(knees: Array, mixture: StudentMixture, z: Array) -> Array:
     """Return the log density of the unstretched ``z`` (d, n) under a mixture."""
-    z, log_slopes = _stretched(maps, z, mixture.freedom)
+    z, log_slopes = stretch(z, knees, mixture.freedom)
     return mixture.logpdf(z) + log_slopes.sum(axis=0)
 
 
@@ -121,7 +125,7 @@ class StudentSlice:
 
     def _standardise(self, x: Array, rows: Array) -> tuple[Array, Array]:
         z, log_slope = self.map.forward(x)
-        z, log_stretch = self.map.stretch(z, self.joint_freedom)
+        z, log_stretch = stretch(z, self.map.knee, self.joint_freedom)
         return (z - self.locations[:, rows]) / self.scales[:, rows], log_slope + log_stretch
 
     def logpdf(self, x: Array, rows: Array) -> Array:
@@ -175,9 +179,11 @@ class Mapped:
     mixtures: tuple[StudentMixture, ...]
 
     def logpdf(self, X: Array) -> Array:
+        knees = knees_of(self.maps)
+
         def evaluate(X: Array) -> Array:
             z, log_slopes = forward(self.maps, X)
-            logs = [log_density(self.maps, mixture, z) for mixture in self.mixtures]
+            logs = [log_density(knees, mixture, z) for mixture in self.mixtures]
             return log_sum(np.array(logs)) + log_slopes.sum(axis=0)
 
         return map_chunks(evaluate, X, max(2**11, 2**18 // X.shape[1]))
@@ -206,7 +212,7 @@ class Mapped:
             if X is None:
                 logs, *law = mixture.marginal(column)
             else:
-                stretched, more = _stretched(self.maps, z, mixture.freedom)
+                stretched, more = stretch(z, knees_of(self.maps), mixture.freedom)
                 logs, *law = mixture.conditional(stretched, column)
                 logs += (log_slopes + more)[others].sum(axis=0)
             freedom = mixture.freedom + (0 if X is None else others.sum())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpolya._densities.mapped import Map, Mapped, NormalScores, forward, log_density
+from skpolya._densities.mapped import Map, Mapped, forward, knees_of, log_density
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.correlations import Ridge, choose_ridge
 from skpolya._fitting.settings import Settings
@@ -36,6 +36,28 @@ class View(NamedTuple):
         return cls(maps, z, log_slopes.sum(axis=0))
 
 
+class _Fold(NamedTuple):
+    """The rows ``seen`` (d, n), with their counts, and the others, which are ``unseen``."""
+
+    seen: Array
+    counts: Array
+    ridge: Ridge
+    unseen: Array
+    knees: Array
+
+
+def _fit_fold(
+    fold: _Fold, size: int, single: StudentMixture | None, seed: np.random.SeedSequence
+) -> tuple[StudentMixture, Array]:
+    """Fit a mixture, or the ``single`` component if there is none yet, and score the unseen rows."""
+    if single is None:
+        mixture = fit_single(fold.seen, fold.counts, fold.ridge)
+    else:
+        rng = np.random.default_rng(seed)
+        mixture = fit_mixture(fold.seen, fold.counts, fold.ridge, size, single, rng)
+    return mixture, log_density(fold.knees, mixture, fold.unseen)
+
+
 class Ladder:
     """Ever larger mixtures, cross-validated in one view.
 
@@ -47,34 +69,36 @@ class Ladder:
     """
 
     def __init__(self, view: View, counts: Array, folds: Array) -> None:
-        self.view, self._counts, self._folds = view, counts, folds
-        limits = np.array(
-            [[m.knee + 0.5 if isinstance(m, NormalScores) else 1e4] for m in view.maps]
-        )
+        self.view, self._counts, knees = view, counts, knees_of(view.maps)
+        limits = np.minimum(knees + 0.5, 1e4)
         self._drawn_in = view.z.clip(-limits, limits)
         self._ridge = choose_ridge(self._drawn_in, counts, folds)
-        self._seen = [self._without(fold) for fold in range(folds.max() + 1)]
+        self._unseen = [folds == fold for fold in range(folds.max() + 1)]
+        self._folds = [
+            _Fold(
+                self._drawn_in.compress(~unseen, axis=1),
+                counts[~unseen],
+                self._ridge,
+                view.z.compress(unseen, axis=1),
+                knees,
+            )
+            for unseen in self._unseen
+        ]
         self.rungs: list[list[StudentMixture]] = []
         self.held_out: list[Array] = []
         self.values: list[float] = []
-        self.add([fit_single(*seen) for seen in self._seen])
-
-    def _without(self, fold: int) -> tuple[Array, Array, Ridge]:
-        seen = self._folds != fold
-        return self._drawn_in.compress(seen, axis=1), self._counts[seen], self._ridge
 
     def task(self, fold: int, seed: np.random.SeedSequence) -> tuple:
-        """Return the arguments with which `fit_mixture` makes a fold's next mixture."""
-        size = _SIZES[len(self.rungs)]
-        return *self._seen[fold], size, self.rungs[0][fold], np.random.default_rng(seed)
+        """Return the arguments with which `_fit_fold` makes a fold's next mixture."""
+        single = self.rungs[0][fold] if self.rungs else None
+        return self._folds[fold], _SIZES[len(self.rungs)], single, seed
 
-    def add(self, mixtures: list[StudentMixture]) -> None:
-        """Add a rung, and score the rows that each of its mixtures did not see."""
-        maps, z, logs = self.view.maps, self.view.z, self.view.log_jacobian.copy()
-        for fold, mixture in enumerate(mixtures):
-            unseen = self._folds == fold
-            logs[unseen] += log_density(maps, mixture, z.compress(unseen, axis=1))
-        self.rungs.append(mixtures)
+    def add(self, results: list[tuple[StudentMixture, Array]]) -> None:
+        """Add a rung, from each fold's result."""
+        logs = self.view.log_jacobian.copy()
+        for unseen, (_, scores) in zip(self._unseen, results, strict=True):
+            logs[unseen] += scores
+        self.rungs.append([mixture for mixture, _ in results])
         self.held_out.append(logs)
         # An outlier must not decide how far the ladder goes.
         self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
@@ -82,6 +106,8 @@ class Ladder:
     def is_promising(self, rival: float = -np.inf) -> bool:
         """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
         *below, value = self.values
+        if not below:
+            return True
         gain, n_columns = value - max(below), len(self.view.maps)
         if len(below) == 1 and n_columns < 32:  # Eight can find what three miss.
             return gain > -0.02 * n_columns
@@ -124,8 +150,8 @@ def climb(views: list[View], counts: Array, settings: Settings) -> list[Ladder]:
     folds = np.random.default_rng(settings.seed(100)).permutation(n_rows) % n_folds
     n_seen = min(counts.sum(), n_rows) * (1 - 1 / n_folds)
     climbing = ladders = [Ladder(view, counts, folds) for view in views]
-    for size in _SIZES[1 : 4 if settings.blurred else None]:
-        if not climbing or size * max(5, n_columns / 4) > n_seen:
+    for size in _SIZES[: 4 if settings.blurred else None]:
+        if not climbing or (size > 1 and size * max(5, n_columns / 4) > n_seen):
             break
         tasks = [
             ladder.task(fold, settings.seed(101, size, fold, ladders.index(ladder)))
@@ -133,9 +159,9 @@ def climb(views: list[View], counts: Array, settings: Settings) -> list[Ladder]:
             for fold in range(n_folds)
         ]
         seconds = len(climbing) * _seconds(views[0].z, size)
-        mixtures = settings.workers.map(fit_mixture, tasks, f"mixture of {size}", seconds)
+        results = settings.workers.map(_fit_fold, tasks, f"mixture of {size}", seconds)
         for k, ladder in enumerate(climbing):
-            ladder.add(mixtures[k * n_folds : (k + 1) * n_folds])
+            ladder.add(results[k * n_folds : (k + 1) * n_folds])
         finished = [each for each in ladders if each not in climbing or not each.is_promising()]
         rival = max((max(each.values) for each in finished), default=-np.inf)
         climbing = [each for each in climbing if each.is_promising(rival)]

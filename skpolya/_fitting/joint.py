@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skpolya._densities.joint import Joint
-from skpolya._densities.mapped import Mapped, NormalScores, Standardised, log_density
+from skpolya._densities.mapped import Mapped, NormalScores, Standardised, knees_of, log_density
 from skpolya._densities.plane import Plane
 from skpolya._densities.student import StudentMixture
 from skpolya._fitting.column import fit_column
@@ -66,7 +66,7 @@ def _independence(scores: View) -> _Group:
     """Return the product of the margins, which wins where the rows show no dependence."""
     n_columns = len(scores.maps)
     normal = StudentMixture(np.ones(1), np.zeros((1, n_columns)), np.eye(n_columns)[None], 1e6)
-    logs = log_density(scores.maps, normal, scores.z) + scores.log_jacobian
+    logs = log_density(knees_of(scores.maps), normal, scores.z) + scores.log_jacobian
     charges = np.array([_MARGIN_CHARGE * n_columns - 1])
     return _Group(logs[None], charges, lambda _: Mapped(scores.maps, (normal,)))
 

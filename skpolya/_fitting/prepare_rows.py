@@ -7,20 +7,19 @@ import numpy as np
 from skpolya._densities.domain import Domain
 from skpolya._densities.frame import fold, wrap
 from skpolya._densities.locate import make_locator
-from skpolya._fitting.distinct import Distinct, find_distinct
+from skpolya._fitting.distinct import Distinct, find_distinct, find_values
 from skpolya._fitting.prepare_column import summarise_tally
 from skpolya._fitting.resampling import thin
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.smoothing import Kernel, resample
-from skpolya._fitting.tally import Weights, tally, turned
-from skpolya._fitting.tasks import Workers
+from skpolya._fitting.tally import Tally, Weights, tally, turned
+from skpolya._fitting.tasks import Workers, blocks_of
 from skpolya._fitting.ties import Column
 from skpolya._math import sphere
 from skpolya._types import Array
 
 _MAX_COPIES = 2**20
 _MAX_LEVELS = 2**18  # Among more values, ties that hold under 2⁻¹⁸ of the rows are left alone.
-BLOCK = 2**18  # Rows for a task that goes through them in order.
 
 
 class Points(NamedTuple):
@@ -52,6 +51,7 @@ class _Margin(NamedTuple):
     """A column, its number of distinct values, and the values that may be tied.
 
     Each of those ``levels`` holds the ``shares`` of the rows that end at the quantiles ``ends``.
+    Only the first column keeps its ``tally``.
     """
 
     column: Column
@@ -59,6 +59,7 @@ class _Margin(NamedTuple):
     levels: Array
     shares: Array
     ends: Array
+    tally: Tally | None
 
     def untied(self, x: Array, own: Array, rng: np.random.Generator) -> Array:
         """Move each value that others share to a random rank among them. ``own`` is its share."""
@@ -74,7 +75,9 @@ class _Margin(NamedTuple):
         return x
 
 
-def _margin(x: Array, counts: Array | None, whole: bool, bounds: Array, periodic: bool) -> _Margin:
+def _margin(
+    k: int, x: Array, counts: Array | None, whole: bool, bounds: Array, periodic: bool
+) -> _Margin:
     part = tally(x, counts, whole)
     column = summarise_tally(part, bounds, periodic)
     values, sizes, _ = turned(part, column.turn) if periodic else part
@@ -82,14 +85,16 @@ def _margin(x: Array, counts: Array | None, whole: bool, bounds: Array, periodic
     least = total / _MAX_LEVELS if len(values) > _MAX_LEVELS else 0
     kept = np.flatnonzero(sizes > least)
     ends = sizes.cumsum()[kept] if len(kept) else np.zeros(0)
-    return _Margin(column, len(values), values[kept], sizes[kept] / total, ends / total)
+    return _Margin(
+        column, len(values), values[kept], sizes[kept] / total, ends / total, None if k else part
+    )
 
 
 def _margins(
     X: Array, counts: Array | None, whole: bool, domain: Domain, workers: Workers
 ) -> list[_Margin]:
     axes = zip(X.T, domain.bounds, domain.periodic, strict=True)
-    tasks = [(x, counts, whole, *axis) for x, *axis in axes]
+    tasks = [(k, x, counts, whole, *axis) for k, (x, *axis) in enumerate(axes)]
     return list(workers.scan(_margin, tasks, "summary", 2e-8 * X.size))
 
 
@@ -99,14 +104,17 @@ def _subsample(counts: Array, n_columns: int, settings: Settings) -> tuple[Array
     return thin(counts, size, np.random.default_rng(settings.seed(102)))
 
 
+def _kish_size(counts: Array) -> float:
+    return counts.sum() ** 2 / np.einsum("i,i", counts, counts)
+
+
 def _as_evidence(rows: Distinct, finest: Column) -> tuple[Distinct, float]:
     """Scale the counts to the evidence that they hold, and return its total.
 
     Equal rows that may well be independent, as on a grid, become separate copies.
     """
     places, counts = rows
-    total = counts.sum()
-    evidence = total**2 / np.einsum("i,i", counts, counts)
+    total, evidence = counts.sum(), _kish_size(counts)
     if 1 < finest.n_levels < np.inf:
         evidence = max(evidence, finest.summary.total / (1 - finest.atoms[2].sum()))
     if evidence != total:
@@ -117,10 +125,31 @@ def _as_evidence(rows: Distinct, finest: Column) -> tuple[Distinct, float]:
     return Distinct(places, counts), evidence
 
 
+def _as_they_are(
+    X: Array, given: Array | None, first: Tally, columns: list[Column], settings: Settings
+) -> Points:
+    """Give what `untie` would for many rows with no ties to treat, without sorting them.
+
+    Their ``first`` column alone then says in what order they would come.
+    """
+    X, counts, ranked = np.asarray(X, dtype=float), first.counts, first.counts
+    total = float(len(X))
+    if given is not None:
+        total = _kish_size(ranked)
+        counts, ranked = (each * (total / ranked.sum()) for each in (given, ranked))
+    ranks, watched_counts = _subsample(ranked, X.shape[1], settings)
+    watched = find_values(X[:, 0], first.values[ranks], settings.workers)
+    return Points(X, counts, total, watched, watched_counts, columns)
+
+
 def untie(X: Array, weights: Weights, domain: Domain, settings: Settings) -> Points:
     """Give each tied value a random rank among its ties, and the margin's value at that rank."""
     workers, n_columns, given = settings.workers, X.shape[1], weights.of(slice(None))
     margins = _margins(X, given, weights.whole, domain, workers)
+    columns, first = [margin.column for margin in margins], margins[0].tally
+    is_plain = all(margin.size == len(X) or not len(margin.levels) for margin in margins)
+    if first and is_plain and len(first.values) == len(X) > _MAX_LEVELS:
+        return _as_they_are(X, given, first, columns, settings)
     finest = max(margins, key=lambda margin: margin.size).column
     (places, counts), total = _as_evidence(find_distinct(X, given, workers), finest)
     has_ties = [margin.size != len(places) for margin in margins]
@@ -129,15 +158,13 @@ def untie(X: Array, weights: Weights, domain: Domain, settings: Settings) -> Poi
         places, counts, watched = places[watched], counts[watched], np.arange(len(watched))
     rows = np.empty((n_columns, len(places)))
 
-    def fill(start: int) -> None:
-        block, rng = slice(start, start + BLOCK), np.random.default_rng(settings.seed(103, start))
+    def fill(block: slice) -> None:
+        rng = np.random.default_rng(settings.seed(103, block.start))
         for k, margin in enumerate(margins):
             x = np.asarray(X[:, k][places[block]], dtype=float)
             rows[k, block] = margin.untied(x, counts[block] / total, rng) if has_ties[k] else x
 
-    tasks = [(start,) for start in range(0, len(places), BLOCK)]
-    list(workers.scan(fill, tasks, "block", 2e-8 * rows.size))
-    columns = [margin.column for margin in margins]
+    list(workers.scan(fill, blocks_of(len(places)), "block", 2e-8 * rows.size))
     return Points(rows.T, counts, total, watched, watched_counts, columns)
 
 

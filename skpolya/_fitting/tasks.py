@@ -13,6 +13,12 @@ Arguments = Sequence[tuple[Any, ...]]
 _SHORT_STAGE = 0.05  # Seconds. A round trip through a pool takes about a third of this.
 _SHORT_FIT = 1.0  # Seconds. Starting processes takes about half of this.
 _MAX_THREADS = 8  # Each holds a copy of the rows that it sorts.
+_BLOCK = 2**18
+
+
+def blocks_of(n_rows: int) -> list[tuple[slice]]:
+    """Return the arguments of tasks that go through the rows in order, a block each."""
+    return [(slice(start, start + _BLOCK),) for start in range(0, n_rows, _BLOCK)]
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from skpolya._densities.plane import Plane, interpolate
 from skpolya._densities.posterior import PlanePosterior
 from skpolya._densities.table import Table
 from skpolya._fitting.forests import DEPTH_CHARGE, SHALLOWEST, Chains, Diagnostics, useful_depths
-from skpolya._fitting.prepare_rows import BLOCK, Points
+from skpolya._fitting.prepare_rows import Points
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.stacking import stack
-from skpolya._fitting.tasks import Workers
+from skpolya._fitting.tasks import Workers, blocks_of
 from skpolya._sampling.chains import Recipe, bins_for, coarsen
 from skpolya._types import Array
 
@@ -86,8 +86,7 @@ def _cells(bases: tuple[Table, ...], rows: Array, n_bins: int, workers: Workers)
     def fill(block: slice) -> None:
         cells[block] = first(rows[block, 0]) * n_bins + second(rows[block, 1])
 
-    tasks = [(slice(start, start + BLOCK),) for start in range(0, len(rows), BLOCK)]
-    list(workers.scan(fill, tasks, "binning", 1e-8 * rows.size))
+    list(workers.scan(fill, blocks_of(len(rows)), "binning", 1e-8 * rows.size))
     return cells
 
 
