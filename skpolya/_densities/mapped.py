@@ -80,7 +80,7 @@ def knees_of(maps: tuple[Map, ...]) -> Array:
 
 
 def stretch(z: Array, knees: Array | float, freedom: float) -> tuple[Array, Array]:
-    """Stretch scores beyond their ``knees`` as `NormalScores` says. Also returns log derivatives."""
+    """Stretch scores beyond their ``knees`` as `NormalScores` says; also give the log slopes."""
     far, log_slopes = (
         np.unravel_index(np.flatnonzero(np.abs(z) > knees), z.shape),
         np.zeros(z.shape),

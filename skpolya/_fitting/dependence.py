@@ -1,5 +1,6 @@
 """Student mixtures of several sizes on mapped columns, with their held-out densities."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -46,16 +47,27 @@ class _Fold(NamedTuple):
     knees: Array
 
 
+_Scored = tuple[StudentMixture, Array]
+
+
 def _fit_fold(
     fold: _Fold, size: int, single: StudentMixture | None, seed: np.random.SeedSequence
-) -> tuple[StudentMixture, Array]:
-    """Fit a mixture, or the ``single`` component if there is none yet, and score the unseen rows."""
+) -> list[_Scored]:
+    """Fit a mixture, after the ``single`` component if there is none yet. Score the unseen rows."""
+    mixtures = []
     if single is None:
-        mixture = fit_single(fold.seen, fold.counts, fold.ridge)
-    else:
+        single = fit_single(fold.seen, fold.counts, fold.ridge)
+        mixtures.append(single)
+    if size > 1:
         rng = np.random.default_rng(seed)
-        mixture = fit_mixture(fold.seen, fold.counts, fold.ridge, size, single, rng)
-    return mixture, log_density(fold.knees, mixture, fold.unseen)
+        mixtures.append(fit_mixture(fold.seen, fold.counts, fold.ridge, size, single, rng))
+    return [(mixture, log_density(fold.knees, mixture, fold.unseen)) for mixture in mixtures]
+
+
+def _refine(
+    mixtures: list[StudentMixture], z: Array, counts: Array, ridge: Ridge
+) -> list[StudentMixture]:
+    return [improve(mixture, z, counts, ridge, 3, learn=False) for mixture in mixtures]
 
 
 class Ladder:
@@ -88,12 +100,12 @@ class Ladder:
         self.held_out: list[Array] = []
         self.values: list[float] = []
 
-    def task(self, fold: int, seed: np.random.SeedSequence) -> tuple:
+    def task(self, fold: int, size: int, seed: np.random.SeedSequence) -> tuple:
         """Return the arguments with which `_fit_fold` makes a fold's next mixture."""
         single = self.rungs[0][fold] if self.rungs else None
-        return self._folds[fold], _SIZES[len(self.rungs)], single, seed
+        return self._folds[fold], size, single, seed
 
-    def add(self, results: list[tuple[StudentMixture, Array]]) -> None:
+    def add(self, results: Sequence[_Scored]) -> None:
         """Add a rung, from each fold's result."""
         logs = self.view.log_jacobian.copy()
         for unseen, (_, scores) in zip(self._unseen, results, strict=True):
@@ -107,7 +119,7 @@ class Ladder:
         """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
         *below, value = self.values
         if not below:
-            return True
+            return False
         gain, n_columns = value - max(below), len(self.view.maps)
         if len(below) == 1 and n_columns < 32:  # Eight can find what three miss.
             return gain > -0.02 * n_columns
@@ -116,18 +128,17 @@ class Ladder:
 
     def combine(self, workers: Workers, weights: Array) -> Mapped:
         """Refine the folds' mixtures on all rows, and average them by their sizes' ``weights``."""
-        chosen = np.flatnonzero(weights)[::-1]  # The longest first.
+        chosen, n_folds = np.flatnonzero(weights), len(self._folds)
         tasks = [
-            (mixture, self._drawn_in, self._counts, self._ridge, 3, False)
-            for rung in chosen
-            for mixture in self.rungs[rung]
+            ([self.rungs[rung][fold] for rung in chosen], self._drawn_in, self._counts, self._ridge)
+            for fold in range(n_folds)
         ]
         seconds = _seconds(self._drawn_in, sum(_SIZES[rung] for rung in chosen))
-        refitted = workers.map(improve, tasks, "refit", seconds)
-        n_folds = len(self.rungs[0])
-        shares = np.repeat(weights[chosen] / weights.sum() / n_folds, n_folds)
+        shares = weights[chosen] / weights.sum() / n_folds
         mixtures = [
-            replace(m, weights=s * m.weights) for s, m in zip(shares, refitted, strict=True)
+            replace(mixture, weights=share * mixture.weights)
+            for refined in workers.map(_refine, tasks, "refit", seconds)
+            for share, mixture in zip(shares, refined, strict=True)
         ]
         merged = []
         for freedom in sorted({mixture.freedom for mixture in mixtures}):
@@ -150,19 +161,22 @@ def climb(views: list[View], counts: Array, settings: Settings) -> list[Ladder]:
     folds = np.random.default_rng(settings.seed(100)).permutation(n_rows) % n_folds
     n_seen = min(counts.sum(), n_rows) * (1 - 1 / n_folds)
     climbing = ladders = [Ladder(view, counts, folds) for view in views]
-    for size in _SIZES[: 4 if settings.blurred else None]:
-        if not climbing or (size > 1 and size * max(5, n_columns / 4) > n_seen):
-            break
+    sizes = _SIZES[1 : 4 if settings.blurred else None]
+    # The first round fits the single components too, which saves sending the rows twice.
+    for size in [size for size in sizes if size * max(5, n_columns / 4) <= n_seen] or [1]:
         tasks = [
-            ladder.task(fold, settings.seed(101, size, fold, ladders.index(ladder)))
+            ladder.task(fold, size, settings.seed(101, size, fold, ladders.index(ladder)))
             for ladder in climbing
             for fold in range(n_folds)
         ]
         seconds = len(climbing) * _seconds(views[0].z, size)
         results = settings.workers.map(_fit_fold, tasks, f"mixture of {size}", seconds)
         for k, ladder in enumerate(climbing):
-            ladder.add(results[k * n_folds : (k + 1) * n_folds])
+            for rung in zip(*results[k * n_folds : (k + 1) * n_folds], strict=True):
+                ladder.add(rung)
         finished = [each for each in ladders if each not in climbing or not each.is_promising()]
         rival = max((max(each.values) for each in finished), default=-np.inf)
         climbing = [each for each in climbing if each.is_promising(rival)]
+        if not climbing:
+            break
     return ladders

@@ -32,8 +32,9 @@ def _among_few(values: Array, counts: Array) -> Peaks:
 
 def _are_atoms(counts: Array, places: Array, excess: Array) -> Array:
     """Tell point masses from heaps, which come in numbers and do not sit at the ends."""
-    beside = np.pad(counts, 1)
-    towering = counts[places] > 4 * np.maximum(beside[places], beside[places + 2])
+    beside = places + np.array([[-1], [1]])
+    inside = (beside >= 0) & (beside < len(counts))
+    towering = counts[places] > 4 * (counts.take(beside, mode="clip") * inside).max(axis=0)
     n_like = len(excess) - np.sort(excess).searchsorted(excess / 5)
     others = np.delete(counts, places[n_like <= 4])
     significant = excess > np.maximum(8 * kish(others), 1e-3 * counts.sum())
@@ -52,7 +53,9 @@ def find_peaks(values: Array, counts: Array) -> Peaks:
     stands_out = counts[tall] > 2 * level + 3 * np.sqrt(unit * level)
     places, excess = tall[stands_out], (counts[tall] - level)[stands_out]
     is_atom = _are_atoms(counts, places, excess) if len(places) else np.zeros(0, bool)
-    kept = is_atom | ((~is_atom).sum() >= 4)  # Heaping shows itself at many values.
+    # Heaping shows itself at many values, and adds to the noise, as a few chance ties do not.
+    heaps = excess[~is_atom]
+    kept = is_atom | (len(heaps) >= 4 and (heaps**2).sum() > 0.01 * counts.sum())
     return Peaks(places[kept], excess[kept], is_atom[kept])
 
 
