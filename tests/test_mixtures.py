@@ -49,7 +49,9 @@ def test_kmeans_finds_distant_clusters(rng, k, d):
     assert adjusted_rand_score(labels, shares.argmax(axis=0)) == 1
 
 
-@pytest.mark.parametrize(("n", "d", "k"), [(200, 10, 3), (300, 40, 4), (1000, 15, 10)])
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(200, 10, 3), (300, 40, 4), (400, 100, 4), (1000, 15, 10)]
+)
 def test_round_clusters_cost_little_more_than_under_their_true_model(n, d, k):
     train, test = np.split(make_blobs(n + 1000, d, centers=k, random_state=d)[0], [n])
     oracle = GaussianMixture(k, covariance_type="spherical", n_init=5, random_state=0).fit(train)
@@ -80,3 +82,11 @@ def test_very_uneven_weights_keep_the_clusters(rng):
     truth = np.log(stats.norm.pdf(X[30_000:, None], centres, 0.5).prod(axis=2).mean(axis=1))
     model = PolyaForestDensity().fit(X[:30_000], sample_weight=rng.lognormal(0, 2, 30_000))
     assert (truth - model.score_samples(X[30_000:])).mean() < 0.2
+
+
+def test_small_components_on_a_curved_surface_keep_their_own_shapes(monkeypatch, rng):
+    X = np.sin(rng.normal(size=(1500, 2)) @ rng.normal(size=(2, 20)))
+    train, test = np.split(X + rng.normal(0, 0.05, X.shape), [1000])
+    ours = PolyaForestDensity().fit(train).score_samples(test).mean()
+    monkeypatch.setattr("skpolya._fitting.student_fit.share_shape", lambda each, *_: each)
+    assert ours > PolyaForestDensity().fit(train).score_samples(test).mean() - 0.2

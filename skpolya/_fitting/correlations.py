@@ -1,4 +1,4 @@
-"""Shrinking a correlation matrix that was estimated from few rows for its width."""
+"""Shrinking covariances that were estimated from few rows for their width."""
 
 from typing import NamedTuple
 
@@ -30,10 +30,12 @@ class Ridge(NamedTuple):
 
     Factors are sought if there is ``noise`` (d,): the share of each column's deviation that they
     leave unexplained. Measured in those units, what they leave is the same in every direction.
+    ``shared`` asks for `share_shape` first.
     """
 
     share: float
     noise: Array | None
+    shared: bool = False
 
     def apply(self, covariances: Array, n_rows: float) -> Array:
         """Shrink the ``covariances`` (k, d, d) of the components that share ``n_rows``."""
@@ -97,3 +99,25 @@ def choose_ridge(z: Array, counts: Array, folds: Array) -> Ridge:
     # Factors cost an eigendecomposition at every step, so they must gain something.
     kind, best = np.unravel_index((values - [[0], [5]]).argmax(), values.shape)
     return Ridge(float(shares[best]), np.mean(noises, axis=0) if kind else None)
+
+
+def _towards(noise: float, misfit: float) -> float:
+    """Return the share of the way to a simpler model, given its misfit and what chance gives."""
+    return min(1.2 * noise / max(misfit, 1e-12), 1.0) ** 3
+
+
+def share_shape(covariances: Array, sizes: Array, strength: float) -> Array:
+    """Move ``covariances`` (k, d, d) to multiples of one, if they differ by little more than noise.
+
+    That one loses its correlations on the same terms. Misfits are twice the Kullback–Leibler
+    divergence, which chance makes about 1/n a parameter.
+    """
+    n_columns, logs = covariances.shape[1], np.linalg.slogdet(covariances)[1]
+    shape = np.tensordot(sizes * np.exp((logs.mean() - logs) / n_columns), covariances, 1)
+    scales = np.einsum("kij,ij->k", covariances, np.linalg.inv(shape)).clip(1e-300) / n_columns
+    log_det, n_pairs = np.linalg.slogdet(shape)[1], n_columns * (n_columns - 1) / 2
+    noise = (n_pairs + n_columns - 1) * sizes / (sizes + strength) ** 2 @ (1 - sizes / sizes.sum())
+    share = _towards(noise, (n_columns * np.log(scales) + log_det - logs).sum())
+    lost = _towards(n_pairs / sizes.sum(), np.log(shape.diagonal()).sum() - log_det)
+    shape += lost * (np.diag(shape.diagonal()) - shape)
+    return covariances + share * (scales[:, None, None] * shape - covariances)

@@ -38,36 +38,55 @@ class View(NamedTuple):
 
 
 class _Fold(NamedTuple):
-    """The rows ``seen`` (d, n), with their counts, and the others, which are ``unseen``."""
+    """The rows that a fit sees, (d, n), and those that it does not, each with their counts."""
 
     seen: Array
     counts: Array
     ridge: Ridge
     unseen: Array
+    unseen_counts: Array
     knees: Array
 
 
-_Scored = tuple[StudentMixture, Array]
+class _Scored(NamedTuple):
+    """A fold's mixture, the shrinkage that it was fitted with, and the unseen rows' log density."""
+
+    mixture: StudentMixture
+    ridge: Ridge
+    scores: Array
 
 
 def _fit_fold(
     fold: _Fold, size: int, single: StudentMixture | None, seed: np.random.SeedSequence
 ) -> list[_Scored]:
-    """Fit a mixture, after the ``single`` component if there is none yet. Score the unseen rows."""
-    mixtures = []
+    """Fit a mixture, after the ``single`` component if there is none yet."""
+
+    def scored(mixture: StudentMixture, ridge: Ridge) -> _Scored:
+        return _Scored(mixture, ridge, log_density(fold.knees, mixture, fold.unseen))
+
+    results = []
     if single is None:
         single = fit_single(fold.seen, fold.counts, fold.ridge)
-        mixtures.append(single)
+        results.append(scored(single, fold.ridge))
     if size > 1:
         rng = np.random.default_rng(seed)
-        mixtures.append(fit_mixture(fold.seen, fold.counts, fold.ridge, size, single, rng))
-    return [(mixture, log_density(fold.knees, mixture, fold.unseen)) for mixture in mixtures]
+        free = fit_mixture(fold.seen, fold.counts, fold.ridge, size, single, rng)
+        tried = [scored(free, fold.ridge)]
+        # Only unseen rows can tell whether small components differ in shape.
+        if len(fold.seen) > 2 and fold.counts.sum() < 200 * size * len(fold.seen):
+            ridge = fold.ridge._replace(shared=True)
+            tried.append(scored(improve(free, fold.seen, fold.counts, ridge, 2), ridge))
+        results.append(max(tried, key=lambda each: _typical(each.scores, fold.unseen_counts)))
+    return results
 
 
-def _refine(
-    mixtures: list[StudentMixture], z: Array, counts: Array, ridge: Ridge
-) -> list[StudentMixture]:
-    return [improve(mixture, z, counts, ridge, 3, learn=False) for mixture in mixtures]
+def _typical(logs: Array, counts: Array) -> float:
+    """Average log densities, so that an outlier decides nothing."""
+    return float(np.average(logs.clip(np.quantile(logs, 0.002)), weights=counts))
+
+
+def _refine(fits: list[_Scored], z: Array, counts: Array) -> list[StudentMixture]:
+    return [improve(fit.mixture, z, counts, fit.ridge, 3, learn=False) for fit in fits]
 
 
 class Ladder:
@@ -84,36 +103,36 @@ class Ladder:
         self.view, self._counts, knees = view, counts, knees_of(view.maps)
         limits = np.minimum(knees + 0.5, 1e4)
         self._drawn_in = view.z.clip(-limits, limits)
-        self._ridge = choose_ridge(self._drawn_in, counts, folds)
+        ridge = choose_ridge(self._drawn_in, counts, folds)
         self._unseen = [folds == fold for fold in range(folds.max() + 1)]
         self._folds = [
             _Fold(
                 self._drawn_in.compress(~unseen, axis=1),
                 counts[~unseen],
-                self._ridge,
+                ridge,
                 view.z.compress(unseen, axis=1),
+                counts[unseen],
                 knees,
             )
             for unseen in self._unseen
         ]
-        self.rungs: list[list[StudentMixture]] = []
+        self.rungs: list[list[_Scored]] = []
         self.held_out: list[Array] = []
         self.values: list[float] = []
 
     def task(self, fold: int, size: int, seed: np.random.SeedSequence) -> tuple:
         """Return the arguments with which `_fit_fold` makes a fold's next mixture."""
-        single = self.rungs[0][fold] if self.rungs else None
+        single = self.rungs[0][fold].mixture if self.rungs else None
         return self._folds[fold], size, single, seed
 
     def add(self, results: Sequence[_Scored]) -> None:
         """Add a rung, from each fold's result."""
         logs = self.view.log_jacobian.copy()
-        for unseen, (_, scores) in zip(self._unseen, results, strict=True):
-            logs[unseen] += scores
-        self.rungs.append([mixture for mixture, _ in results])
+        for unseen, result in zip(self._unseen, results, strict=True):
+            logs[unseen] += result.scores
+        self.rungs.append(list(results))
         self.held_out.append(logs)
-        # An outlier must not decide how far the ladder goes.
-        self.values.append(np.average(logs.clip(np.quantile(logs, 0.002)), weights=self._counts))
+        self.values.append(_typical(logs, self._counts))
 
     def is_promising(self, rival: float = -np.inf) -> bool:
         """Whether the next size might pay. ``rival`` is the best value of any finished ladder."""
@@ -121,7 +140,8 @@ class Ladder:
         if not below:
             return False
         gain, n_columns = value - max(below), len(self.view.maps)
-        if len(below) == 1 and n_columns < 32:  # Eight can find what three miss.
+        # Eight can find what three miss. In many columns, clusters show first as factors.
+        if len(below) == 1 and (n_columns < 32 or self._folds[0].ridge.noise is not None):
             return gain > -0.02 * n_columns
         # The larger the next size, the more it costs to try.
         return value > rival and gain > _SIZES[len(below)] / 1000
@@ -130,7 +150,7 @@ class Ladder:
         """Refine the folds' mixtures on all rows, and average them by their sizes' ``weights``."""
         chosen, n_folds = np.flatnonzero(weights), len(self._folds)
         tasks = [
-            ([self.rungs[rung][fold] for rung in chosen], self._drawn_in, self._counts, self._ridge)
+            ([self.rungs[rung][fold] for rung in chosen], self._drawn_in, self._counts)
             for fold in range(n_folds)
         ]
         seconds = _seconds(self._drawn_in, sum(_SIZES[rung] for rung in chosen))

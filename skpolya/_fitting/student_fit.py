@@ -3,34 +3,12 @@
 import numpy as np
 
 from skpolya._densities.student import StudentMixture, blocks, log_student
-from skpolya._fitting.correlations import Ridge
+from skpolya._fitting.correlations import Ridge, share_shape
 from skpolya._fitting.kmeans import cluster
 from skpolya._fitting.resampling import thin
 from skpolya._types import Array
 
 _FREEDOMS = (4.0, 8.0, 16.0, 40.0, 200.0)
-
-
-def _towards(noise: float, misfit: float) -> float:
-    """Return the share of the way to a simpler model, given its misfit and what chance gives."""
-    return min(1.2 * noise / max(misfit, 1e-12), 1.0) ** 3
-
-
-def _share_shape(covariances: Array, sizes: Array, strength: float) -> Array:
-    """Move ``covariances`` (k, d, d) to multiples of one, if they differ by little more than noise.
-
-    That one loses its correlations on the same terms. Misfits are twice the Kullback–Leibler
-    divergence, which chance makes about 1/n a parameter.
-    """
-    n_columns, logs = covariances.shape[1], np.linalg.slogdet(covariances)[1]
-    shape = np.tensordot(sizes * np.exp((logs.mean() - logs) / n_columns), covariances, 1)
-    scales = np.einsum("kij,ij->k", covariances, np.linalg.inv(shape)).clip(1e-300) / n_columns
-    log_det, n_pairs = np.linalg.slogdet(shape)[1], n_columns * (n_columns - 1) / 2
-    noise = (n_pairs + n_columns - 1) * sizes / (sizes + strength) ** 2 @ (1 - sizes / sizes.sum())
-    share = _towards(noise, (n_columns * np.log(scales) + log_det - logs).sum())
-    lost = _towards(n_pairs / sizes.sum(), np.log(shape.diagonal()).sum() - log_det)
-    shape += lost * (np.diag(shape.diagonal()) - shape)
-    return covariances + share * (scales[:, None, None] * shape - covariances)
 
 
 def _maximise(z: Array, sizes: Array, pulls: Array, ridge: Ridge, freedom: float) -> StudentMixture:
@@ -62,8 +40,8 @@ def _maximise(z: Array, sizes: Array, pulls: Array, ridge: Ridge, freedom: float
     common /= votes @ np.maximum(sizes - 1, sizes / 2)
     covariances = (scatters + strength * common) / (sizes + strength - 1)[:, None, None]
     np.einsum("kii->ki", covariances)[:] += 1e-12 * (1 + means**2)
-    if len(sizes) > 1 and n_columns > 2:
-        covariances = _share_shape(covariances, sizes, strength)
+    if ridge.shared:
+        covariances = share_shape(covariances, sizes, strength)
     whiteners = np.linalg.inv(np.linalg.cholesky(ridge.apply(covariances, sizes.sum())))
     return StudentMixture(sizes / sizes.sum(), means, whiteners, freedom)
 
@@ -165,11 +143,12 @@ def fit_mixture(
     # Fewer still tell a good start from a bad one, and small problems afford more starts.
     few, few_counts = _some(z, counts, min(max(20 * n_means, 1000), max(4 * n_means, 5000)), rng)
     pulls = (single.freedom + n_columns) / (single.freedom + single.squares(few))
-    starts = []
+    # With a shape each, components of a few rows would make a bad start look likely.
+    starts, alike = [], ridge._replace(shared=n_columns > 2)
     for attempt in range(int(np.clip(4e4 / (z.size * n_components), 2, 4))):
         points = single.whiteners[0] @ (few - single.means.T) if attempt % 2 else few
         points = points / np.maximum(1, np.sqrt((points**2).mean(axis=0)) / 4)
         shares = cluster(points.T, few_counts, n_components, rng)
-        start = _maximise(few, shares.sum(axis=1), shares * pulls, ridge, single.freedom)
-        starts.append(improve(start, few, few_counts, ridge, 2))
+        start = _maximise(few, shares.sum(axis=1), shares * pulls, alike, single.freedom)
+        starts.append(improve(start, few, few_counts, alike, 2))
     return improve(max(starts, key=lambda start: counts @ start.logpdf(z)), z, counts, ridge, 10)
