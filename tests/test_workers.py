@@ -20,9 +20,10 @@ def small_tasks(monkeypatch):
     for name, value in {
         "tasks._SHORT_STAGE": 0,
         "tasks._SHORT_FIT": 0,
-        "prepare_column.CHUNK": 1000,
-        "prepare_column._MAX_DISTINCT": 500,
+        "prepare_column.CHUNK": 300,
+        "prepare_column._MAX_DISTINCT": 150,
         "tasks._BLOCK": 700,
+        "tensor._STRETCH": 1500,
     }.items():
         monkeypatch.setattr(f"skpolya._fitting.{name}", value)
 
@@ -71,12 +72,15 @@ def test_rows_are_never_sent_to_processes(n_jobs):
     assert where() not in places
 
 
-def test_tasks_do_not_import_scikit_learn():
-    code = (
-        "import sys, skpolya._fitting.adaptive, skpolya._fitting.paper;"
-        "print('sklearn' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+@pytest.mark.parametrize(
+    ("module", "slow"),
+    [("paper", ["sklearn"]), ("adaptive", ["sklearn", "scipy.optimize", "scipy.ndimage"])],
+)
+def test_workers_start_without_slow_imports(module, slow):
+    code = f"import sys, skpolya._fitting.{module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "numpy" in loaded
+    assert not set(slow) & set(loaded)
 
 
 def test_every_public_name_loads():
@@ -94,16 +98,3 @@ def test_chunks_without_weight_change_nothing(rng):
     expected = model.fit(x[:900]).score_samples(x)
     model.fit(x, sample_weight=np.arange(len(x)) < 900)
     np.testing.assert_allclose(model.score_samples(x), expected, rtol=1e-9)
-
-
-@pytest.mark.parametrize("d", [2, 3])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_rows_without_ties_need_no_sorting(monkeypatch, rng, d, weighted):
-    X = rng.gamma(3, size=(270_000, d)).cumsum(axis=1)
-    weights = rng.integers(1, 3, len(X)) + 0.5 if weighted else np.ones(len(X))
-    # One more row, of no weight, sends the same data through the sort.
-    model = PolyaForestDensity(depth=4).fit(np.vstack([X, X[:1]]), sample_weight=[*weights, 0])
-    expected = model.score_samples(X[:500])
-    monkeypatch.delattr("skpolya._fitting.prepare_rows.find_distinct")
-    model.fit(X, sample_weight=weights if weighted else None)
-    np.testing.assert_allclose(model.score_samples(X[:500]), expected, rtol=1e-6)

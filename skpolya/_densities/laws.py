@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize.elementwise import find_root
 
 from skpolya._densities.frame import wrap
 from skpolya._densities.mapped import choose
@@ -49,6 +48,8 @@ class SliceMixture:
         inner = q.clip(1e-15, 1 - 1e-15)
         ends = np.concatenate([each.bracket(inner, rows) for each in self.slices])
         low, high = ends.min(axis=0), ends.max(axis=0)
+        from scipy.optimize.elementwise import find_root  # Slow to load; no fit needs it.
+
         found = find_root(
             lambda x, q, rows: self.cdf(x, rows.astype(np.intp)) - q,
             (low, high),

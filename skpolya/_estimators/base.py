@@ -47,8 +47,8 @@ class BasePolyaDensity(DensityMixin, BaseEstimator):
         parameters.check_width(params, rows.shape)
         settings = parameters.read_settings(params, n_columns)
         kernel, cutoff = parameters.read_kernel(params), parameters.read_cutoff(params)
-        span = check_finite(rows, self, settings.workers)
-        weights = read_weights(sample_weight, n_rows)
+        span = check_finite(rows, "X", type(self).__name__, settings.workers)
+        weights = read_weights(sample_weight, n_rows, settings.workers)
         if parameters.is_spherical(params, n_columns):
             domain = sphere_domain(rows, weights)
         else:

@@ -15,27 +15,33 @@ _LARGEST = 1e300
 DTYPES = [np.dtype(code) for code in "dfe?" + np.typecodes["AllInteger"]]
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Weights:
+def read_weights(sample_weight: Any, n_rows: int, workers: Workers) -> Weights:
     """Check ``sample_weight`` as KernelDensity does, in its words."""
     if sample_weight is None:
-        return as_counts(None, n_rows)
+        return Weights(None, n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
-        sample_weight, dtype=DTYPES, ensure_2d=False, allow_nd=True, input_name="sample_weight"
+        sample_weight,
+        dtype=DTYPES,
+        ensure_all_finite=False,
+        ensure_2d=False,
+        allow_nd=True,
+        input_name="sample_weight",
     )
     if weights.ndim != 1:
         raise ValueError(f"Sample weights must be 1D array or scalar, got {weights.ndim}D array.")
     if len(weights) != n_rows:
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}!")
-    if weights.min() < 0:
+    least, largest = check_finite(weights[:, None], "sample_weight", None, workers)
+    if least < 0:
         raise ValueError("Negative values in data passed to `sample_weight`.")
-    if not weights.any():
+    if not largest:
         raise ValueError("Sample weights must contain at least one non-zero number.")
-    return as_counts(weights, n_rows)
+    return as_counts(weights, largest, workers)
 
 
-def check_finite(X: Array, estimator: Any, workers: Workers) -> tuple[float, float]:
+def check_finite(X: Array, name: str, owner: str | None, workers: Workers) -> tuple[float, float]:
     """Refuse NaN and infinity in scikit-learn's words. Returns the least and the greatest value."""
     size = 2**20 // X.shape[1] + 1
     blocks = [(X[start : start + size],) for start in range(0, len(X), size)]
@@ -44,7 +50,7 @@ def check_finite(X: Array, estimator: Any, workers: Workers) -> tuple[float, flo
         dtype=float,
     )
     if not np.isfinite(ends).all():
-        assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+        assert_all_finite(X, estimator_name=owner, input_name=name)
     return ends.min(), ends.max()
 
 

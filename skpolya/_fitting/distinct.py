@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpolya._fitting.tasks import Workers, blocks_of
+from skpolya._fitting.tasks import Workers
 from skpolya._types import Array
 
 
@@ -53,23 +53,3 @@ def find_distinct(X: Array, counts: Array | None, workers: Workers) -> Distinct:
     if counts is None and len(places) == len(X):
         return Distinct(places, np.broadcast_to(1.0, len(X)))
     return Distinct(places, np.concatenate([band.counts for band in bands]))
-
-
-def _hashed(x: Array) -> Array:
-    """Mix the bits of each float down to 22."""
-    return (x.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(42)).view(np.int64)
-
-
-def find_values(x: Array, values: Array, workers: Workers) -> Array:
-    """Return the position in ``x`` of each of a few sorted ``values`` that it holds once."""
-    may_be_wanted, places = np.zeros(2**22, bool), np.empty(len(values), np.intp)
-    may_be_wanted[_hashed(values)] = True
-
-    def fill(block: slice) -> None:
-        tried = block.start + np.flatnonzero(may_be_wanted.take(_hashed(x[block])))
-        at = values[:-1].searchsorted(x[tried])
-        found = values[at] == x[tried]
-        places[at[found]] = tried[found]
-
-    list(workers.scan(fill, blocks_of(len(x)), "search", 8e-9 * len(x)))
-    return places

@@ -4,8 +4,7 @@ Every function takes sorted distinct values and their counts, of shape (n_values
 """
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.ndimage import minimum_filter1d
+import scipy  # Its subpackages load on first use, so that workers start sooner.
 
 from skpolya._types import Array
 
@@ -58,7 +57,7 @@ def without_strays(values: Array, counts: Array) -> tuple[Array, Array]:
     if not is_grid(values[heavy], counts[heavy]):
         return values, counts
     gaps = np.diff(values[heavy])
-    is_step = gaps < 1.7 * minimum_filter1d(gaps, 3)
+    is_step = gaps < 1.7 * scipy.ndimage.minimum_filter1d(gaps, 3)
     within = np.diff(counts.cumsum()[heavy]) - counts[heavy[1:]]
     is_step &= within <= np.minimum(counts[heavy[1:]], counts[heavy[:-1]]) / 2
     between = np.setdiff1d(np.arange(heavy[0], heavy[-1]), heavy, assume_unique=True)
@@ -79,7 +78,7 @@ def grid_inflation(values: Array, counts: Array) -> float:
     if len(values) < FEW_VALUES:
         return 1.0
     logs = _log_gaps(values)
-    steps = np.exp(np.minimum(logs - minimum_filter1d(logs, 7), 1.6)) + 0.3
+    steps = np.exp(np.minimum(logs - scipy.ndimage.minimum_filter1d(logs, 7), 1.6)) + 0.3
     places = np.append(0, steps.astype(np.intp)).cumsum(dtype=np.intp)
     filled = np.bincount(places, counts)
     kernel = np.array([1, -4, 6, -4, 1])
@@ -116,7 +115,7 @@ def spread_grid(values: Array, counts: Array, turn: Array, periodic: bool) -> tu
         edges, levels = (edges + turns * np.ptp(turn) / step).round(6), levels + turns * below[-1]
     edges, first = np.unique(edges, return_index=True)
     fine = np.linspace(lows, highs, 1 + max(2, 2048 // len(values)), axis=1)
-    rising = PchipInterpolator(edges, levels.ravel()[first])(in_steps(fine))
+    rising = scipy.interpolate.PchipInterpolator(edges, levels.ravel()[first])(in_steps(fine))
     rising[:, 0], rising[:, -1] = below - counts, below  # Even where a cell is too thin to hold.
     rising = np.maximum.accumulate(rising.clip(rising[:, :1], rising[:, -1:]).ravel())
     n_points = int(np.clip(below[-1], 2 * len(values), _MAX_POINTS))

@@ -3,10 +3,10 @@
 from skpolya._densities.domain import Domain
 from skpolya._fitting.forests import Diagnostics, Fit
 from skpolya._fitting.paper import fit_paper
-from skpolya._fitting.prepare_column import chunks, tally_chunk
+from skpolya._fitting.prepare_column import chunk_of, chunks
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.smoothing import Kernel
-from skpolya._fitting.tally import Weights, pool
+from skpolya._fitting.tally import Weights, pool, tally
 from skpolya._types import Array
 
 
@@ -19,7 +19,8 @@ def fit_paper_prior(
     cutoff: float | None,
 ) -> tuple[Fit, Array]:
     """Fit one of the paper's priors; also return each depth's log marginal likelihood."""
-    column = pool([tally_chunk(X[:, 0], weights, domain, rows) for rows in chunks(weights, len(X))])
+    tasks = [chunk_of(X[:, 0], weights, domain, rows) for rows in chunks(weights, len(X))]
+    column = pool(list(settings.workers.scan(tally, tasks, "chunk", 1e-8 * len(X))))
     bounds, periodic, recipe = domain.bounds[0], bool(domain.periodic[0]), settings.recipe
     values, counts, _ = column if kernel is None else kernel.smooth(column, bounds, periodic)
     fit = fit_paper(

@@ -6,6 +6,7 @@ import numpy as np
 
 from skpolya._densities.domain import Domain
 from skpolya._densities.frame import wrap
+from skpolya._fitting.sketch import sketch
 from skpolya._fitting.smoothing import Kernel
 from skpolya._fitting.summary import Summary
 from skpolya._fitting.tally import (
@@ -39,9 +40,11 @@ def chunks(weights: Weights, n_rows: int) -> list[slice]:
     return [rows for rows in pieces if raw is None or raw[rows].max() > NO_WEIGHT * weights.largest]
 
 
-def tally_chunk(x: Array, weights: Weights, domain: Domain, rows: slice) -> Tally:
-    """Tally some ``rows`` of a column."""
-    return tally(domain.enter(x[rows, None])[:, 0], weights.of(rows), weights.whole)
+def chunk_of(
+    x: Array, weights: Weights, domain: Domain, rows: slice
+) -> tuple[Array, Array | None, bool]:
+    """Return the arguments with which to tally some ``rows`` of a column."""
+    return domain.enter(x[rows, None])[:, 0], weights.of(rows), weights.whole
 
 
 def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic: bool) -> Column:
@@ -51,7 +54,7 @@ def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic:
     return summarise(spread, bounds, turn, periodic)._replace(blurred=is_wide)
 
 
-def _pooled(parts: list[_Part]) -> Column:
+def _pooled(*parts: _Part) -> _Part:
     """Pool the summaries of parts of a column."""
     n_rows, first = sum(size for size, _ in parts), parts[0].column
     knots = np.unique(np.concatenate([part.summary.knots for _, part in parts]))
@@ -66,9 +69,8 @@ def _pooled(parts: list[_Part]) -> Column:
     found = np.hstack(atoms)
     _, firsts, which = np.unique(found[0], return_index=True, return_inverse=True)
     summary = Summary(knots, below * (evidence / smooth), evidence).thinned(2**14)
-    return first._replace(
-        summary=summary, atoms=np.vstack([found[:2, firsts], np.bincount(which, found[2])])
-    )
+    merged = np.vstack([found[:2, firsts], np.bincount(which, found[2])])
+    return _Part(n_rows, first._replace(summary=summary, atoms=merged))
 
 
 def summarise_tally(
@@ -114,7 +116,9 @@ def prepare_column(
         return tallied if len(tallied.values) <= _MAX_DISTINCT else as_part(tallied)
 
     def read(rows: slice) -> Tally | _Part:
-        return shrunk(tally_chunk(x, weights, domain, rows))
+        chunk = chunk_of(x, weights, domain, rows)
+        sketched = sketch(*chunk) if kernel is None else None
+        return shrunk(tally(*chunk)) if sketched is None else as_part(sketched)
 
     held: Tally | None = None
     parts: list[_Part] = []
@@ -129,4 +133,7 @@ def prepare_column(
         if not parts:  # One tally holds every row, so nothing depends on their order.
             return summarise_tally(held, bounds, periodic, kernel)
         parts.append(as_part(held))
-    return parts[0].column if len(parts) == 1 else _pooled(parts)
+    while len(parts) > 1:  # A few at a time, since each is read off at the knots of all.
+        groups = [tuple(parts[start : start + 8]) for start in range(0, len(parts), 8)]
+        parts = list(workers.scan(_pooled, groups, "pooling", 2e-3 * len(parts)))
+    return parts[0].column

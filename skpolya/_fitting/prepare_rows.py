@@ -7,12 +7,13 @@ import numpy as np
 from skpolya._densities.domain import Domain
 from skpolya._densities.frame import fold, wrap
 from skpolya._densities.locate import make_locator
-from skpolya._fitting.distinct import Distinct, find_distinct, find_values
+from skpolya._fitting.distinct import Distinct, find_distinct
 from skpolya._fitting.prepare_column import summarise_tally
 from skpolya._fitting.resampling import thin
 from skpolya._fitting.settings import Settings
+from skpolya._fitting.sketch import lottery, sketch
 from skpolya._fitting.smoothing import Kernel, resample
-from skpolya._fitting.tally import Tally, Weights, tally, turned
+from skpolya._fitting.tally import Weights, tally, turned
 from skpolya._fitting.tasks import Workers, blocks_of
 from skpolya._fitting.ties import Column
 from skpolya._math import sphere
@@ -51,15 +52,14 @@ class _Margin(NamedTuple):
     """A column, its number of distinct values, and the values that may be tied.
 
     Each of those ``levels`` holds the ``shares`` of the rows that end at the quantiles ``ends``.
-    Only the first column keeps its ``tally``.
+    A sketched column has no such values, and an infinite size.
     """
 
     column: Column
-    size: int
+    size: float
     levels: Array
     shares: Array
     ends: Array
-    tally: Tally | None
 
     def untied(self, x: Array, own: Array, rng: np.random.Generator) -> Array:
         """Move each value that others share to a random rank among them. ``own`` is its share."""
@@ -75,9 +75,9 @@ class _Margin(NamedTuple):
         return x
 
 
-def _margin(
-    k: int, x: Array, counts: Array | None, whole: bool, bounds: Array, periodic: bool
-) -> _Margin:
+def _margin(x: Array, counts: Array | None, whole: bool, bounds: Array, periodic: bool) -> _Margin:
+    if sketched := sketch(x, counts, whole):
+        return _Margin(summarise_tally(sketched, bounds, periodic), np.inf, *np.zeros((3, 0)))
     part = tally(x, counts, whole)
     column = summarise_tally(part, bounds, periodic)
     values, sizes, _ = turned(part, column.turn) if periodic else part
@@ -85,23 +85,25 @@ def _margin(
     least = total / _MAX_LEVELS if len(values) > _MAX_LEVELS else 0
     kept = np.flatnonzero(sizes > least)
     ends = sizes.cumsum()[kept] if len(kept) else np.zeros(0)
-    return _Margin(
-        column, len(values), values[kept], sizes[kept] / total, ends / total, None if k else part
-    )
+    return _Margin(column, len(values), values[kept], sizes[kept] / total, ends / total)
 
 
 def _margins(
     X: Array, counts: Array | None, whole: bool, domain: Domain, workers: Workers
 ) -> list[_Margin]:
     axes = zip(X.T, domain.bounds, domain.periodic, strict=True)
-    tasks = [(k, x, counts, whole, *axis) for k, (x, *axis) in enumerate(axes)]
+    tasks = [(x, counts, whole, *axis) for x, *axis in axes]
     return list(workers.scan(_margin, tasks, "summary", 2e-8 * X.size))
 
 
+def _n_watched(n_columns: int) -> int:
+    """Return how many rows mixtures can afford."""
+    return 15_000 if n_columns == 2 else int(np.clip(6e5 / n_columns, 20_000, 100_000))
+
+
 def _subsample(counts: Array, n_columns: int, settings: Settings) -> tuple[Array, Array]:
-    """Pick as many rows as mixtures can afford. Returns their positions and their counts."""
-    size = 15_000 if n_columns == 2 else int(np.clip(6e5 / n_columns, 20_000, 100_000))
-    return thin(counts, size, np.random.default_rng(settings.seed(102)))
+    """Pick the rows to watch. Returns their positions and their counts."""
+    return thin(counts, _n_watched(n_columns), np.random.default_rng(settings.seed(102)))
 
 
 def _kish_size(counts: Array) -> float:
@@ -125,35 +127,32 @@ def _as_evidence(rows: Distinct, finest: Column) -> tuple[Distinct, float]:
     return Distinct(places, counts), evidence
 
 
-def _as_they_are(
-    X: Array, given: Array | None, first: Tally, columns: list[Column], settings: Settings
-) -> Points:
-    """Give what `untie` would for many rows with no ties to treat, without sorting them.
-
-    Their ``first`` column alone then says in what order they would come.
-    """
-    X, counts, ranked = np.asarray(X, dtype=float), first.counts, first.counts
-    total = float(len(X))
-    if given is not None:
-        total = _kish_size(ranked)
-        counts, ranked = (each * (total / ranked.sum()) for each in (given, ranked))
-    ranks, watched_counts = _subsample(ranked, X.shape[1], settings)
-    watched = find_values(X[:, 0], first.values[ranks], settings.workers)
-    return Points(X, counts, total, watched, watched_counts, columns)
+def _some_distinct(X: Array, key: int, given: Array | None, total: float) -> Distinct:
+    """Draw enough rows to watch, by a ``key`` column without ties, and sort only those."""
+    drawn = lottery(X[:, key], 2 * _n_watched(X.shape[1]) / total)
+    places, counts = find_distinct(X[drawn], None if given is None else given[drawn], Workers(1))
+    return Distinct(drawn[places], counts)
 
 
 def untie(X: Array, weights: Weights, domain: Domain, settings: Settings) -> Points:
     """Give each tied value a random rank among its ties, and the margin's value at that rank."""
     workers, n_columns, given = settings.workers, X.shape[1], weights.of(slice(None))
     margins = _margins(X, given, weights.whole, domain, workers)
-    columns, first = [margin.column for margin in margins], margins[0].tally
-    is_plain = all(margin.size == len(X) or not len(margin.levels) for margin in margins)
-    if first and is_plain and len(first.values) == len(X) > _MAX_LEVELS:
-        return _as_they_are(X, given, first, columns, settings)
-    finest = max(margins, key=lambda margin: margin.size).column
-    (places, counts), total = _as_evidence(find_distinct(X, given, workers), finest)
+    columns = [margin.column for margin in margins]
+    finest = int(np.argmax([margin.size for margin in margins]))
+    # A pair is fitted on all its rows, whose random ranks need them in one order.
+    needs_order = n_columns == 2 and any(len(margin.levels) for margin in margins)
+    is_drawn = margins[finest].size == np.inf and not needs_order
+    if is_drawn:
+        (places, counts), total = _some_distinct(X, finest, given, weights.total), weights.total
+    else:
+        (places, counts), total = _as_evidence(find_distinct(X, given, workers), columns[finest])
     has_ties = [margin.size != len(places) for margin in margins]
     watched, watched_counts = _subsample(counts, n_columns, settings)
+    if n_columns == 2 and is_drawn:
+        counts = np.broadcast_to(1.0, len(X)) if given is None else given
+        X = np.asarray(X, dtype=float)
+        return Points(X, counts, total, places[watched], watched_counts, columns)
     if n_columns > 2:
         places, counts, watched = places[watched], counts[watched], np.arange(len(watched))
     rows = np.empty((n_columns, len(places)))

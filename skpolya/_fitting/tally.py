@@ -6,11 +6,12 @@ import numpy as np
 
 from skpolya._densities.frame import wrap
 from skpolya._densities.locate import map_chunks
+from skpolya._fitting.tasks import Workers, blocks_of
 from skpolya._types import Array
 
 CHUNK = 2**22  # A longer column is sorted a piece at a time.
 NO_WEIGHT = 2.0**-300  # Of the largest. Less is none, so that no square underflows.
-_BLOCK = 2**15  # Weights per pass, so that temporaries stay in cache.
+_BLOCK = 2**16  # Weights per pass, so that temporaries stay in cache.
 
 
 class Weights(NamedTuple):
@@ -32,7 +33,9 @@ class Weights(NamedTuple):
             return None
         if self.whole:
             return np.asarray(self.raw[rows], dtype=float)
-        return map_chunks(lambda raw: self.factor * _relative(raw, self.largest), self.raw[rows])
+        return map_chunks(
+            lambda raw: self.factor * _relative(raw, self.largest), self.raw[rows], _BLOCK
+        )
 
 
 def _relative(weights: Array, largest: float) -> Array:
@@ -42,20 +45,23 @@ def _relative(weights: Array, largest: float) -> Array:
     return (spread - (spread - ratios)) * (ratios > NO_WEIGHT)
 
 
-def as_counts(weights: Array | None, n_rows: int) -> Weights:
+def _sums(weights: Array, largest: float) -> Array:
+    """Return the sum of the `_relative` weights, and of their squares."""
+    sums = np.zeros(2)
+    for start in range(0, len(weights), _BLOCK):
+        relative = _relative(weights[start : start + _BLOCK], largest)
+        sums += relative.sum(), np.einsum("i,i", relative, relative)
+    return sums
+
+
+def as_counts(weights: Array, largest: float, workers: Workers) -> Weights:
     """Decide how checked ``weights`` count."""
-    if weights is None:
-        return Weights(None, n_rows)
-    largest = float(weights.max())
-    blocks = [weights[start : start + _BLOCK] for start in range(0, n_rows, _BLOCK)]
-    if largest < 2**53 and all((block == np.floor(block)).all() for block in blocks):
+    blocks = [(weights[rows], largest) for (rows,) in blocks_of(len(weights))]
+    if largest < 2**53 and all((block == np.floor(block)).all() for block, _ in blocks):
         total = float(weights.sum(dtype=float))
         if total < 2**53:
             return Weights(weights, total)
-    total = squares = 0.0
-    for block in blocks:
-        relative = _relative(block, largest)
-        total, squares = total + relative.sum(), squares + (relative**2).sum()
+    total, squares = np.sum([*workers.scan(_sums, blocks, "weights", 3e-9 * len(weights))], axis=0)
     # The factor is rounded too, since the sums depend a little on the order of the rows.
     factor = float(_relative(np.array(total), squares))
     return Weights(weights, factor * total, False, largest, factor)

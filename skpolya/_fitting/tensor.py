@@ -1,5 +1,6 @@
 """The tensor-product forest of two columns."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from skpolya._sampling.chains import Recipe, bins_for, coarsen
 from skpolya._types import Array
 
 MAX_PAIR_DEPTH = 9
+_STRETCH = 2**21  # Rows that repay a histogram of their own.
 
 
 class Tensor(NamedTuple):
@@ -75,19 +77,27 @@ def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
     return Table.normalised(margin.knots, margin.log_values - lift, (left, right))
 
 
-def _cells(bases: tuple[Table, ...], rows: Array, n_bins: int, workers: Workers) -> Array:
-    """Return the flat index of each row's cell among ``n_bins`` an axis."""
+def _bin(
+    bases: tuple[Table, ...], points: Points, n_bins: int, workers: Workers
+) -> tuple[Array, Array]:
+    """Return the counts on ``n_bins`` an axis, flattened, and the cells of the watched rows."""
+    rows, counts = points.rows, points.counts
     first, second = (
         make_locator(np.maximum.accumulate(base.ppf(np.arange(1, n_bins) / n_bins)), len(rows))
         for base in bases
     )
-    cells = np.empty(len(rows), np.intp)
 
-    def fill(block: slice) -> None:
-        cells[block] = first(rows[block, 0]) * n_bins + second(rows[block, 1])
+    def cells(some: Array) -> Array:
+        return first(some[:, 0]) * n_bins + second(some[:, 1])
 
-    list(workers.scan(fill, blocks_of(len(rows)), "binning", 1e-8 * rows.size))
-    return cells
+    def count(start: int) -> Array:
+        own = rows[start : start + _STRETCH]
+        found = np.concatenate([cells(own[block]) for (block,) in blocks_of(len(own))])
+        return np.bincount(found, counts[start : start + _STRETCH], n_bins**2)
+
+    tasks = [(start,) for start in range(0, len(rows), _STRETCH)]
+    totals = reduce(np.add, workers.scan(count, tasks, "binning", 1e-8 * rows.size))
+    return totals, cells(rows[points.watched])
 
 
 def _read_off(
@@ -120,9 +130,9 @@ def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tens
     )
     deepest = max(settings.deepest(deepest), 1)
     n_bins = bins_for(deepest, 2, n_rows)
-    cells = _cells(bases, points.rows, n_bins, settings.workers)
-    below = np.bincount(cells, points.counts, n_bins**2).cumsum()
-    histogram = np.diff(below.round(), prepend=0).astype(np.int64).reshape(1, n_bins, n_bins)
+    totals, cells = _bin(bases, points, n_bins, settings.workers)
+    histogram = np.diff(totals.cumsum().round(), prepend=0).astype(np.int64)
+    histogram = histogram.reshape(1, n_bins, n_bins)
     if settings.depths:
         depths = np.unique(np.maximum(settings.depths, 1))
     else:
@@ -132,7 +142,7 @@ def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tens
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
     chains = Chains(forests, 16, settings)
 
-    corners = np.array(np.divmod(cells[points.watched], n_bins)) / n_bins
+    corners = np.array(np.divmod(cells, n_bins)) / n_bins
     pairs = list(zip(bases, points.rows[points.watched].T, strict=True))
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
     charges = DEPTH_CHARGE * depths**2

@@ -69,15 +69,13 @@ class Column(NamedTuple):
 def _from_points(values: Array, counts: Array, inflation: float = 1.0) -> Summary:
     """Summarise sorted points, counting ``inflation`` rows as one."""
     total = counts.sum() / inflation
+    below = counts.cumsum()
     if len(values) > 16 * _N_POINTS:
-        # Few knots will be kept, so first keep the ends and every so many of the rest.
-        inner = np.arange(_N_POINTS, len(values) - _N_POINTS, len(values) // (8 * _N_POINTS))
+        # Few knots will be kept, so first keep the ends and every so many rows of the rest.
+        inner = np.unique(below.searchsorted(np.linspace(0, below[-1], 8 * _N_POINTS)))
+        inner = inner[(inner >= _N_POINTS) & (inner < len(values) - _N_POINTS)]
         keep = np.concatenate([np.arange(_N_POINTS), inner, np.arange(-_N_POINTS, 0) + len(values)])
-        runs = np.add.reduceat(counts, keep)
-        values, counts = values[keep], counts[keep]
-        below = runs.cumsum() - runs + counts
-    else:
-        below = counts.cumsum()
+        values, counts, below = values[keep], counts[keep], below[keep]
     summary = Summary(values, (below - counts / 2) / inflation, total)
     return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_POINTS)))
 

@@ -9,8 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.interpolate import BSpline
+import scipy  # Its subpackages load on first use, so that workers start sooner.
 
 from skpolya._math.aggregation import aggregated_leaf_integral
 from skpolya._types import Array
@@ -69,15 +68,14 @@ def _extrapolated(axis: Axis, n_bins: int) -> Basis:
     cuts = np.union1d(borders, (np.arange(n_leaves + 1) / n_leaves).round(12))
     middles = (cuts[1:] + cuts[:-1]) / 2
     spline, leaf = borders.searchsorted(middles) - 1, (middles * n_leaves).astype(np.intp)
-    blend = sparse.csr_array((n_leaves * np.diff(cuts) / masses[spline], (spline, leaf)))
+    blend = scipy.sparse.csr_array((n_leaves * np.diff(cuts) / masses[spline], (spline, leaf)))
     nodes, weights = np.polynomial.legendre.leggauss(degree // 2 + 1)
+    design = scipy.interpolate.BSpline.design_matrix
     means = sum(
-        weight
-        / 2
-        * BSpline.design_matrix((np.arange(n_bins) + (1 + node) / 2) / n_bins, knots, degree)
+        weight / 2 * design((np.arange(n_bins) + (1 + node) / 2) / n_bins, knots, degree)
         for node, weight in zip(nodes, weights, strict=True)
     )
-    table = sparse.csr_array(means @ blend)
+    table = scipy.sparse.csr_array(means @ blend)
     lengths = np.diff(table.indptr)
     used = np.arange(lengths.max()) < lengths[:, None]
     piece, value = np.zeros(used.shape, np.intp), np.zeros(used.shape)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy  # Its subpackages load on first use, so that workers start sooner.
 from scipy.sparse import csr_array
 
 from skpolya._math.aggregation import aggregated_leaf, aggregated_leaf_integral
@@ -55,7 +55,9 @@ class Splines:
         position = np.minimum(x, BELOW_ONE) * n_leaves
         if self.n_extended and len(x):
             knots = np.arange(n_leaves + 1.0)
-            design = BSpline.design_matrix(position, knots, degree, extrapolate=True)
+            design = scipy.interpolate.BSpline.design_matrix(
+                position, knots, degree, extrapolate=True
+            )
             return design.indices.reshape(len(x), -1), n_leaves * design.data.reshape(len(x), -1)
         leaf, lags = position.astype(int), np.arange(degree + 1)
         within = np.minimum(position - leaf, 1 - 2.0**-48)  # Adding a lag must not round it to 1.
