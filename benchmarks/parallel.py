@@ -19,7 +19,7 @@ FITS = (
     ("forest", "clusters", 3 * 10**8, 1),
     ("forest", "weights", 15 * 10**7, 1),
     ("forest", "ties", 10**8, 1),
-    ("forest", "weights", 10**7, 2),
+    ("forest", "weights", 3 * 10**7, 2),
     ("forest", "clusters", 2 * 10**7, 10),
     ("forest", "ties", 3 * 10**6, 2),
     ("forest", "towns", 10**5, 2),

@@ -8,29 +8,28 @@ choice depends on the values and their counts, never on their order.
 import numpy as np
 
 from skpolya._fitting.tally import Tally, tally
+from skpolya._fitting.tasks import blocks_of
 from skpolya._types import Array
 
 _LONG = 2**19
 _N_BUCKETS = 2**14
 _N_SAMPLED = 2**12
-_PASS = 2**16
 _TOLERANCE = 0.08  # Of the buckets' variance; about four times what chance does to it.
 
 
 def lottery(x: Array, rate: float) -> Array:
     """Return the positions that hold about a share ``rate`` of the values, drawn by their bits."""
     limit, drawn = np.uint64(min(int(rate * 2**64), 2**64 - 1)), []
-    for start in range(0, len(x), _PASS):
-        bits = np.asarray(x[start : start + _PASS], dtype=float).view(np.uint64)
-        drawn.append(start + np.flatnonzero(bits * np.uint64(0x9E3779B97F4A7C15) <= limit))
+    for (some,) in blocks_of(len(x)):
+        bits = np.asarray(x[some], dtype=float).view(np.uint64)
+        drawn.append(some.start + np.flatnonzero(bits * np.uint64(0x9E3779B97F4A7C15) <= limit))
     return np.concatenate(drawn)
 
 
 def _count(x: Array, counts: Array | None, centre: float, scale: float) -> tuple[Array, Array]:
     """Return each row's bucket, by a monotone map of the whole line, and each bucket's count."""
     buckets, sizes = np.empty(len(x), np.uint16), np.zeros(_N_BUCKETS + 1)
-    for start in range(0, len(x), _PASS):
-        some = slice(start, start + _PASS)
+    for (some,) in blocks_of(len(x)):
         z = np.subtract(x[some], centre, dtype=float)
         spread = np.abs(z)
         spread += scale

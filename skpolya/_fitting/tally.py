@@ -11,7 +11,7 @@ from skpolya._types import Array
 
 CHUNK = 2**22  # A longer column is sorted a piece at a time.
 NO_WEIGHT = 2.0**-300  # Of the largest. Less is none, so that no square underflows.
-_BLOCK = 2**16  # Weights per pass, so that temporaries stay in cache.
+_BLOCK = 2**17  # Weights per pass, so that temporaries stay in cache.
 
 
 class Weights(NamedTuple):
