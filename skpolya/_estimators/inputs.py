@@ -7,7 +7,7 @@ from sklearn.utils import assert_all_finite, check_array
 
 from skpolya._densities.domain import Domain
 from skpolya._fitting.tally import Weights, as_counts
-from skpolya._fitting.tasks import Workers
+from skpolya._fitting.tasks import Workers, blocks_of
 from skpolya._types import Array
 
 _LARGEST = 1e300
@@ -43,8 +43,7 @@ def read_weights(sample_weight: Any, n_rows: int, workers: Workers) -> Weights:
 
 def check_finite(X: Array, name: str, owner: str | None, workers: Workers) -> tuple[float, float]:
     """Refuse NaN and infinity in scikit-learn's words. Returns the least and the greatest value."""
-    size = 2**20 // X.shape[1] + 1
-    blocks = [(X[start : start + size],) for start in range(0, len(X), size)]
+    blocks = [(X[rows],) for (rows,) in blocks_of(len(X), 2**20 // X.shape[1] + 1)]
     ends = np.array(
         list(workers.scan(lambda b: (b.min(), b.max()), blocks, "check", 1e-9 * X.size)),
         dtype=float,

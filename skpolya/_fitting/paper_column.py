@@ -6,7 +6,7 @@ from skpolya._fitting.paper import fit_paper
 from skpolya._fitting.prepare_column import chunk_of, chunks
 from skpolya._fitting.settings import Settings
 from skpolya._fitting.smoothing import Kernel
-from skpolya._fitting.tally import Weights, pool, tally
+from skpolya._fitting.tally import Tally, Weights, pool, tally
 from skpolya._types import Array
 
 
@@ -19,8 +19,12 @@ def fit_paper_prior(
     cutoff: float | None,
 ) -> tuple[Fit, Array]:
     """Fit one of the paper's priors; also return each depth's log marginal likelihood."""
-    tasks = [chunk_of(X[:, 0], weights, domain, rows) for rows in chunks(weights, len(X))]
-    column = pool(list(settings.workers.scan(tally, tasks, "chunk", 1e-8 * len(X))))
+
+    def read(rows: slice) -> Tally:
+        return tally(*chunk_of(X[:, 0], weights, domain, rows))
+
+    tasks = [(rows,) for rows in chunks(weights, len(X))]
+    column = pool(list(settings.workers.scan(read, tasks, "chunk", 1e-8 * len(X))))
     bounds, periodic, recipe = domain.bounds[0], bool(domain.periodic[0]), settings.recipe
     values, counts, _ = column if kernel is None else kernel.smooth(column, bounds, periodic)
     fit = fit_paper(

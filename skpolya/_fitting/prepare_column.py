@@ -19,7 +19,7 @@ from skpolya._fitting.tally import (
     tally,
     turned,
 )
-from skpolya._fitting.tasks import Workers
+from skpolya._fitting.tasks import Workers, blocks_of
 from skpolya._fitting.ties import Column, summarise
 from skpolya._types import Array
 
@@ -35,7 +35,7 @@ class _Part(NamedTuple):
 
 def chunks(weights: Weights, n_rows: int) -> list[slice]:
     """Cut a column into pieces that fit in memory, leaving out any that have no weight."""
-    pieces = [slice(start, start + CHUNK) for start in range(0, n_rows, CHUNK)]
+    pieces = [rows for (rows,) in blocks_of(n_rows, CHUNK)]
     raw = weights.raw
     return [rows for rows in pieces if raw is None or raw[rows].max() > NO_WEIGHT * weights.largest]
 
@@ -134,6 +134,6 @@ def prepare_column(
             return summarise_tally(held, bounds, periodic, kernel)
         parts.append(as_part(held))
     while len(parts) > 1:  # A few at a time, since each is read off at the knots of all.
-        groups = [tuple(parts[start : start + 8]) for start in range(0, len(parts), 8)]
+        groups = [tuple(parts[some]) for (some,) in blocks_of(len(parts), 8)]
         parts = list(workers.scan(_pooled, groups, "pooling", 2e-3 * len(parts)))
     return parts[0].column

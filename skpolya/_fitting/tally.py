@@ -45,13 +45,10 @@ def _relative(weights: Array, largest: float) -> Array:
     return (spread - (spread - ratios)) * (ratios > NO_WEIGHT)
 
 
-def _sums(weights: Array, largest: float) -> Array:
+def _sums(weights: Array, largest: float) -> tuple[float, float]:
     """Return the sum of the `_relative` weights, and of their squares."""
-    sums = np.zeros(2)
-    for start in range(0, len(weights), _BLOCK):
-        relative = _relative(weights[start : start + _BLOCK], largest)
-        sums += relative.sum(), np.einsum("i,i", relative, relative)
-    return sums
+    relative = _relative(weights, largest)
+    return relative.sum(), np.einsum("i,i", relative, relative)
 
 
 def as_counts(weights: Array, largest: float, workers: Workers) -> Weights:

@@ -16,9 +16,10 @@ _MAX_THREADS = 8  # Each holds a copy of the rows that it sorts.
 _BLOCK = 2**18
 
 
-def blocks_of(n_rows: int) -> list[tuple[slice]]:
+def blocks_of(n_rows: int, size: int | None = None) -> list[tuple[slice]]:
     """Return the arguments of tasks that go through the rows in order, a block each."""
-    return [(slice(start, start + _BLOCK),) for start in range(0, n_rows, _BLOCK)]
+    size = size or _BLOCK
+    return [(slice(start, start + size),) for start in range(0, n_rows, size)]
 
 
 @dataclass(frozen=True)

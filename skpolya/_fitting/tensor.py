@@ -90,12 +90,12 @@ def _bin(
     def cells(some: Array) -> Array:
         return first(some[:, 0]) * n_bins + second(some[:, 1])
 
-    def count(start: int) -> Array:
-        own = rows[start : start + _STRETCH]
+    def count(stretch: slice) -> Array:
+        own = rows[stretch]
         found = np.concatenate([cells(own[block]) for (block,) in blocks_of(len(own))])
-        return np.bincount(found, counts[start : start + _STRETCH], n_bins**2)
+        return np.bincount(found, counts[stretch], n_bins**2)
 
-    tasks = [(start,) for start in range(0, len(rows), _STRETCH)]
+    tasks = blocks_of(len(rows), _STRETCH)
     totals = reduce(np.add, workers.scan(count, tasks, "binning", 1e-8 * rows.size))
     return totals, cells(rows[points.watched])
 
