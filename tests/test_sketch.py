@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skpolya import PolyaForestDensity
+from skpolya._fitting.distinct import find_distinct
 from skpolya._fitting.sketch import lottery, sketch
 from skpolya._fitting.tally import tally
 
@@ -108,6 +109,26 @@ def test_dependence_is_learnt_as_from_sorted_rows(monkeypatch, rng, d, rounded, 
     monkeypatch.setattr("skpolya._fitting.sketch._LONG", np.inf)
     gaps = sketched - model.fit(X, sample_weight=weights).score_samples(test)
     assert abs(np.average(gaps, weights=test_weights)) < 0.01
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_without_ties_are_not_all_sorted(monkeypatch, rng, d, weighted):
+    X = rng.gamma(3, size=(N, d)).cumsum(axis=1)
+    weights = rng.integers(1, 3, N) + 0.5 if weighted else np.ones(N)
+    # One more row, of no weight, changes nothing.
+    model = PolyaForestDensity(depth=4).fit(np.vstack([X, X[:1]]), sample_weight=[*weights, 0])
+    expected, sizes = model.score_samples(X[:500]), []
+
+    def sort(rows, *rest):
+        sizes.append(len(rows))
+        return find_distinct(rows, *rest)
+
+    monkeypatch.setattr("skpolya._fitting.prepare_rows.find_distinct", sort)
+    monkeypatch.delattr("skpolya._fitting.prepare_rows.tally")
+    model.fit(X, sample_weight=weights if weighted else None)
+    assert sum(sizes) < N / 2
+    np.testing.assert_allclose(model.score_samples(X[:500]), expected, rtol=1e-6)
 
 
 def test_a_periodic_column_is_sketched_across_its_seam(rng):

@@ -20,8 +20,8 @@ def small_tasks(monkeypatch):
     for name, value in {
         "tasks._SHORT_STAGE": 0,
         "tasks._SHORT_FIT": 0,
-        "prepare_column.CHUNK": 300,
-        "prepare_column._MAX_DISTINCT": 150,
+        "prepare_column.CHUNK": 1000,
+        "prepare_column._MAX_DISTINCT": 500,
         "tasks._BLOCK": 700,
         "tensor._STRETCH": 1500,
     }.items():
@@ -43,7 +43,9 @@ def test_tasks_give_the_serial_result(rng, d, case):
 
 
 @pytest.mark.usefixtures("small_tasks")
-def test_the_parts_of_a_periodic_column_agree(rng):
+@pytest.mark.parametrize("chunk", [1000, 600])  # Ten parts are pooled in two rounds.
+def test_the_parts_of_a_periodic_column_agree(monkeypatch, rng, chunk):
+    monkeypatch.setattr("skpolya._fitting.prepare_column.CHUNK", chunk)
     x = np.sort(rng.vonmises(3, 2, 6000))[:, None]
     model = PolyaForestDensity(bounds=(-np.pi, np.pi), periodic=True, n_jobs=2).fit(x)
     grid = np.linspace(-np.pi, np.pi, 400)
