@@ -9,17 +9,17 @@ __all__ = ["DensityDisplay", "Law", "PolyaForestDensity", "SplinePolyaTreeDensit
 
 # The names load on first use, so that worker processes start without importing scikit-learn.
 _HOMES = {
-    "DensityDisplay": "skpolya._display",
-    "Law": "skpolya._densities.laws",
-    "PolyaForestDensity": "skpolya._estimators.estimators",
-    "SplinePolyaTreeDensity": "skpolya._estimators.estimators",
+    "DensityDisplay": "skpolya._display.density_display",
+    "Law": "skpolya._laws.law",
+    "PolyaForestDensity": "skpolya._estimators.polya",
+    "SplinePolyaTreeDensity": "skpolya._estimators.polya",
 }
 
 if TYPE_CHECKING:
     from skpolya import priors
-    from skpolya._densities.laws import Law
-    from skpolya._display import DensityDisplay
-    from skpolya._estimators.estimators import PolyaForestDensity, SplinePolyaTreeDensity
+    from skpolya._display.density_display import DensityDisplay
+    from skpolya._estimators.polya import PolyaForestDensity, SplinePolyaTreeDensity
+    from skpolya._laws.law import Law
 else:
 
     def __getattr__(name: str) -> Any:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skpolya._checks import check_int
-from skpolya._math import priors as _priors
-from skpolya._math.aggregation import MAX_DEGREE
-from skpolya._math.splines import Splines
+from skpolya._paper import definitions
+from skpolya._paper.leaf_functions import Splines
 from skpolya._random import Seed, generator
+from skpolya._tree.aggregation import MAX_DEGREE
 from skpolya._types import Array
 
 __all__ = [
@@ -57,7 +57,7 @@ def sample_tpt(
     -------
     densities : ndarray of shape (n_draws, n_points)
     """
-    prior = _priors.CPA(_tree(depth, 0, concentration), 0, np.inf)
+    prior = definitions.CPA(_tree(depth, 0, concentration), 0, np.inf)
     return _sample(prior, x, n_draws, random_state)
 
 
@@ -91,7 +91,7 @@ def sample_dpa(
     """
     check_int("n_trees", n_trees, 1, _MAX_TREES)
     _check_real("cutoff", cutoff, 0, finite=False)
-    prior = _priors.DPA(_tree(depth, degree, concentration), int(degree), int(n_trees), cutoff)
+    prior = definitions.DPA(_tree(depth, degree, concentration), int(degree), int(n_trees), cutoff)
     return _sample(prior, x, n_draws, random_state)
 
 
@@ -117,7 +117,7 @@ def sample_cpa(
     densities : ndarray of shape (n_draws, n_points)
     """
     _check_real("cutoff", cutoff, 0, finite=False)
-    prior = _priors.CPA(_tree(depth, degree, concentration), int(degree), cutoff)
+    prior = definitions.CPA(_tree(depth, degree, concentration), int(degree), cutoff)
     return _sample(prior, x, n_draws, random_state)
 
 
@@ -145,7 +145,7 @@ def sample_spt(
     densities : ndarray of shape (n_draws, n_points)
     """
     _check_real("floor", floor, 0)
-    prior = _priors.SPT(_tree(depth, degree, concentration), int(degree), float(floor))
+    prior = definitions.SPT(_tree(depth, degree, concentration), int(degree), float(floor))
     return _sample(prior, x, n_draws, random_state)
 
 
@@ -203,7 +203,7 @@ def omega(degree: int, upper: ArrayLike) -> Array:
     mass : float or ndarray of the shape of ``upper``
     """
     check_int("degree", degree, 0, MAX_DEGREE)
-    return _priors.omega(int(degree), np.asarray(upper, dtype=float))[()]
+    return definitions.omega(int(degree), np.asarray(upper, dtype=float))[()]
 
 
 def xi(depth: int, n: float) -> int:
@@ -223,7 +223,7 @@ def xi(depth: int, n: float) -> int:
     """
     check_int("depth", depth, 1)
     _check_real("n", n, 1)
-    return _priors.xi(depth, n)
+    return definitions.xi(depth, n)
 
 
 def optimal_depth(n: float, alpha: float) -> int:
@@ -243,7 +243,7 @@ def optimal_depth(n: float, alpha: float) -> int:
     """
     _check_real("n", n, 1)
     _check_real("alpha", alpha, 0)
-    return _priors.optimal_depth(n, alpha)
+    return definitions.optimal_depth(n, alpha)
 
 
 def _check_real(name: str, value: float, low: float, finite: bool = True) -> None:
@@ -259,19 +259,19 @@ def _points(x: ArrayLike) -> Array:
     return points
 
 
-def _tree(depth: int, degree: int, concentration: ArrayLike) -> _priors.TPT:
+def _tree(depth: int, degree: int, concentration: ArrayLike) -> definitions.TPT:
     check_int("depth", depth, 1, _MAX_DEPTH)
-    check_int(f"degree at depth {depth}", degree, 0, _priors.clip_degree(MAX_DEGREE, depth))
+    check_int(f"degree at depth {depth}", degree, 0, definitions.clip_degree(MAX_DEGREE, depth))
     levels = np.asarray(concentration, dtype=float)
     if levels.shape not in ((), (1,), (depth,)) or not np.all((levels > 0) & (levels < np.inf)):
         raise ValueError(
             f"concentration must be a positive number, or {depth} of them, got {concentration!r}."
         )
-    return _priors.TPT(np.resize(levels, depth))
+    return definitions.TPT(np.resize(levels, depth))
 
 
 def _sample(
-    prior: _priors.DPA | _priors.SPT, x: ArrayLike, n_draws: int, random_state: Seed
+    prior: definitions.DPA | definitions.SPT, x: ArrayLike, n_draws: int, random_state: Seed
 ) -> Array:
     points = _points(x)
     check_int("n_draws", n_draws, 1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skpolya._fitting.paper import fit_paper
-from skpolya._fitting.tasks import Workers
+from skpolya._paper.hierarchy import fit_paper
+from skpolya._parallel import Workers
 
 AUTOMATIC = dict.fromkeys(
     ["depths", "degree", "concentration", "n_trees", "cutoff", "floor", "n_draws"]

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import irwinhall
 
-from skpolya._math.aggregation import MAX_DEGREE, aggregated_leaf, aggregated_leaf_integral
-from skpolya._math.splines import Splines
-from skpolya._math.tree import multiply_down, node_levels, node_spans, sum_children
+from skpolya._paper.leaf_functions import Splines
+from skpolya._tree.aggregation import MAX_DEGREE, aggregated_leaf, aggregated_leaf_integral
+from skpolya._tree.nodes import multiply_down, node_levels, node_spans, sum_children
 from skpolya.priors import aggregate
 
 quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skpolya._math.basis import Axis, expand, restrict, shifted_basis
+from skpolya._tree.spline_basis import Axis, expand, restrict, shifted_basis
 
 
 @st.composite

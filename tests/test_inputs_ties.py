@@ -163,8 +163,8 @@ def test_a_histogram_as_weights(Estimator, rng):
 
 @pytest.mark.parametrize("kind", ["shuffled", "sorted", "rounded", "zero-inflated"])
 def test_columns_longer_than_a_chunk(monkeypatch, Estimator, rng, kind):
-    monkeypatch.setattr("skpolya._fitting.prepare_column.CHUNK", 7000)
-    monkeypatch.setattr("skpolya._fitting.prepare_column._MAX_DISTINCT", 2000)
+    monkeypatch.setattr("skpolya._data.reading.CHUNK", 7000)
+    monkeypatch.setattr("skpolya._data.reading._MAX_DISTINCT", 2000)
     x = rng.normal(size=30_000)
     x = {"sorted": np.sort(x), "rounded": np.sort(x).round(1), "zero-inflated": x.clip(0)}.get(
         kind, x

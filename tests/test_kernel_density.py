@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.truths import Truth
+from skpolya._data import kernels
 
 KERNELS = ["gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"]
 CLAW = Truth(
@@ -149,3 +150,15 @@ def test_a_pipeline_search_finds_a_bandwidth_below_the_clusters_spread(Estimator
     )
     search = GridSearchCV(pipeline, {"kde__bandwidth": [0.01, 0.1, 1, 10]}).fit(X)
     assert search.best_params_["kde__bandwidth"] <= 0.1
+
+
+@pytest.mark.parametrize("d", [1, 2, 30])
+def test_kernel_variances(d):
+    variances = {
+        "gaussian": 1,
+        "tophat": 1 / (d + 2),
+        "epanechnikov": 1 / (d + 4),
+        "exponential": d + 1,
+    }
+    for name, variance in variances.items():
+        assert kernels.deviation(name, d) ** 2 == pytest.approx(variance, rel=1e-4)

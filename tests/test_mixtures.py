@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from skpolya import PolyaForestDensity
-from skpolya._densities.student import StudentMixture
-from skpolya._fitting.kmeans import cluster
-from skpolya._fitting.student_fit import _expect
+from skpolya._multivariate.em import _expect
+from skpolya._multivariate.kmeans import cluster
+from skpolya._multivariate.student import StudentMixture
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -88,5 +88,5 @@ def test_small_components_on_a_curved_surface_keep_their_own_shapes(monkeypatch,
     X = np.sin(rng.normal(size=(1500, 2)) @ rng.normal(size=(2, 20)))
     train, test = np.split(X + rng.normal(0, 0.05, X.shape), [1000])
     ours = PolyaForestDensity().fit(train).score_samples(test).mean()
-    monkeypatch.setattr("skpolya._fitting.student_fit.share_shape", lambda each, *_: each)
+    monkeypatch.setattr("skpolya._multivariate.em.share_shape", lambda each, *_: each)
     assert ours > PolyaForestDensity().fit(train).score_samples(test).mean() - 0.2

@@ -12,8 +12,8 @@ from paper_fits import bump, fit, pdf
 from paper_reference import midpoints
 from scipy.special import logsumexp, softmax
 
-from skpolya._fitting import paper_depth
-from skpolya._math.priors import log_depth_prior
+from skpolya._paper import one_depth
+from skpolya._paper.definitions import log_depth_prior
 
 GRID = midpoints(200)
 
@@ -172,7 +172,7 @@ def test_chains_that_differ_in_evidence_are_lengthened_then_reported(monkeypatch
         lengths.append(draws.shape[1])
         return 0.0, 3.0
 
-    monkeypatch.setattr(paper_depth, "log_evidence", far_apart)
+    monkeypatch.setattr(one_depth, "log_evidence", far_apart)
     assert "log marginal likelihood (by 3.0)" in fit(bump(30), depths=(2,), degree=1).problem
     assert lengths == [200, 800, 3200]
 

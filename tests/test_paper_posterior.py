@@ -9,13 +9,12 @@ from numpy.testing import assert_allclose
 from paper_fits import bump, fit, pdf
 from scipy.special import gammaln
 
-from skpolya._fitting import paper_depth
-from skpolya._math.priors import CPA, DPA, SPT, TPT
-from skpolya._sampling import paper_chains
-from skpolya._sampling.evidence import log_evidence
-from skpolya._sampling.paper_rows import Rows
-from skpolya._sampling.paper_steps import Chart
-from skpolya._sampling.paper_targets import make_target
+from skpolya._paper import one_depth, sampler
+from skpolya._paper.definitions import CPA, DPA, SPT, TPT
+from skpolya._paper.evidence import log_evidence
+from skpolya._paper.moves import Chart
+from skpolya._paper.pooling import Rows
+from skpolya._paper.targets import make_target
 
 DOZEN = np.array([0.004, 0.02, 0.05, 0.11, 0.33, 0.41, 0.47, 0.72, 0.9, 0.96, 0.985, 0.997])
 GRID = reference.midpoints(96)
@@ -95,7 +94,7 @@ def test_degree_zero_is_the_closed_form(floor):
 def test_chains_reproduce_degree_zero(n, spline, monkeypatch):
     rows = np.random.default_rng(0).beta(2, 8, n)
     exact = fit(rows, spline=spline, depths=(4,), degree=0)
-    monkeypatch.setattr(paper_depth, "is_tractable", lambda *_: False)
+    monkeypatch.setattr(one_depth, "is_tractable", lambda *_: False)
     sampled = fit(rows, spline=spline, depths=(4,), degree=0)
     assert exact.ess == np.inf > sampled.ess
     assert distance(pdf(exact, GRID), pdf(sampled, GRID)) < 0.2 / np.sqrt(n)
@@ -123,8 +122,8 @@ def test_runs_from_far_apart_starts_agree(n, depth, degree, settings):
 
 
 def test_chains_that_cannot_leave_their_modes_are_reported(monkeypatch):
-    monkeypatch.setattr(paper_chains, "ridge_step", lambda target, states, *_: states)
-    monkeypatch.setattr(paper_chains, "jump_step", lambda chart, points, *_: points)
+    monkeypatch.setattr(sampler, "ridge_step", lambda target, states, *_: states)
+    monkeypatch.setattr(sampler, "jump_step", lambda chart, points, *_: points)
     stuck = fit(bump(100_000), spline=True, depths=(4,), degree=2, n_draws=200)
     assert "do not agree" in stuck.problem
 
@@ -139,7 +138,7 @@ def test_spt_weighs_its_two_modes_as_separate_integrals_do():
     target = make_target(prior, Rows(np.sort(bump(1000)), np.ones(1000, int)), 16)
     rng = np.random.default_rng(0)
     with np.errstate(all="ignore"):
-        tuning, draws = paper_chains.run_chains(target, 600, rng)
+        tuning, draws = sampler.run_chains(target, 600, rng)
     states, chart = draws.reshape(-1, draws.shape[-1]), tuning.chart
     second = idle_mass_is_large(target, states)
     assert np.ptp(second.reshape(len(draws), -1).astype(int), axis=1).all()  # Every chain crosses.

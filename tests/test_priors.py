@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import ks_2samp
 
 from skpolya import priors
-from skpolya._math.priors import SPT, TPT, log_depth_prior
+from skpolya._paper.definitions import SPT, TPT, log_depth_prior
 
 SAMPLERS = {
     "tpt": partial(priors.sample_tpt, depth=3),

@@ -7,12 +7,12 @@ import pytest
 from scipy import signal, stats
 from scipy.special import betaln
 
-from skpolya._fitting.forests import Chains
-from skpolya._fitting.settings import Settings
-from skpolya._math.basis import expand
-from skpolya._sampling.chains import Recipe, mixes_badly, run_chains
-from skpolya._sampling.diagnostics import diagnose
-from skpolya._sampling.shrinkage import draw_concentrations, markov_shrinkage
+from skpolya._tree.chains import Recipe, mixes_badly, run_chains
+from skpolya._tree.depths import Chains
+from skpolya._tree.diagnostics import diagnose
+from skpolya._tree.settings import Settings
+from skpolya._tree.shrinkage import draw_concentrations, markov_shrinkage
+from skpolya._tree.spline_basis import expand
 
 
 @pytest.mark.parametrize("counts", [[9, 0, 3, 4], [3000, 2800, 1500, 1530]])

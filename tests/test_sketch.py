@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from skpolya import PolyaForestDensity
-from skpolya._fitting.distinct import find_distinct
-from skpolya._fitting.sketch import lottery, sketch
-from skpolya._fitting.tally import tally
+from skpolya._data.sketch import lottery, sketch
+from skpolya._data.tally import tally
+from skpolya._multivariate.distinct import find_distinct
 
 N = 600_000
 SMOOTH = {
@@ -51,7 +51,7 @@ def test_the_cumulative_count_is_that_of_the_rows(rng, case):
 def test_the_fit_is_that_of_the_sorted_column(monkeypatch, rng, case):
     X = SMOOTH[case](rng)[:, None]
     sketched = PolyaForestDensity(random_state=0).fit(X).score_samples(X[::20])
-    monkeypatch.setattr("skpolya._fitting.sketch._LONG", np.inf)
+    monkeypatch.setattr("skpolya._data.sketch._LONG", np.inf)
     exact, reseeded = (
         PolyaForestDensity(random_state=seed).fit(X).score_samples(X[::20]) for seed in (0, 1)
     )
@@ -106,7 +106,7 @@ def test_dependence_is_learnt_as_from_sorted_rows(monkeypatch, rng, d, rounded, 
     test_weights = np.exp(-test[:, 0] / 4) if weighted else None
     model = PolyaForestDensity(depth=5)
     sketched = model.fit(X, sample_weight=weights).score_samples(test)
-    monkeypatch.setattr("skpolya._fitting.sketch._LONG", np.inf)
+    monkeypatch.setattr("skpolya._data.sketch._LONG", np.inf)
     gaps = sketched - model.fit(X, sample_weight=weights).score_samples(test)
     assert abs(np.average(gaps, weights=test_weights)) < 0.01
 
@@ -124,8 +124,8 @@ def test_rows_without_ties_are_not_all_sorted(monkeypatch, rng, d, weighted):
         sizes.append(len(rows))
         return find_distinct(rows, *rest)
 
-    monkeypatch.setattr("skpolya._fitting.prepare_rows.find_distinct", sort)
-    monkeypatch.delattr("skpolya._fitting.prepare_rows.tally")
+    monkeypatch.setattr("skpolya._multivariate.points.find_distinct", sort)
+    monkeypatch.delattr("skpolya._multivariate.points.tally")
     model.fit(X, sample_weight=weights if weighted else None)
     assert sum(sizes) < N / 2
     np.testing.assert_allclose(model.score_samples(X[:500]), expected, rtol=1e-6)

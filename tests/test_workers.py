@@ -11,7 +11,7 @@ import pytest
 
 import skpolya
 from skpolya import PolyaForestDensity
-from skpolya._fitting.tasks import Workers
+from skpolya._parallel import Workers
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_tasks_give_the_serial_result(rng, d, case):
 @pytest.mark.usefixtures("small_tasks")
 @pytest.mark.parametrize("chunk", [1000, 600])  # Ten parts are pooled in two rounds.
 def test_the_parts_of_a_periodic_column_agree(monkeypatch, rng, chunk):
-    monkeypatch.setattr("skpolya._fitting.prepare_column.CHUNK", chunk)
+    monkeypatch.setattr("skpolya._data.reading.CHUNK", chunk)
     x = np.sort(rng.vonmises(3, 2, 6000))[:, None]
     model = PolyaForestDensity(bounds=(-np.pi, np.pi), periodic=True, n_jobs=2).fit(x)
     grid = np.linspace(-np.pi, np.pi, 400)

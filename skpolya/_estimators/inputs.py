@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import assert_all_finite, check_array
 
-from skpolya._densities.domain import Domain
-from skpolya._fitting.tally import Weights, as_counts
-from skpolya._fitting.tasks import Workers, blocks_of
+from skpolya._data.domain import Domain
+from skpolya._data.tally import Weights, as_counts
+from skpolya._parallel import Workers, blocks_of
 from skpolya._types import Array
 
 _LARGEST = 1e300
@@ -45,7 +45,7 @@ def check_finite(X: Array, name: str, owner: str | None, workers: Workers) -> tu
     """Refuse NaN and infinity in scikit-learn's words. Returns the least and the greatest value."""
     blocks = [(X[rows],) for (rows,) in blocks_of(len(X), 2**20 // X.shape[1] + 1)]
     ends = np.array(
-        list(workers.scan(lambda b: (b.min(), b.max()), blocks, "check", 1e-9 * X.size)),
+        list(workers.scan(lambda b: (b.min(), b.max()), blocks)),
         dtype=float,
     )
     if not np.isfinite(ends).all():

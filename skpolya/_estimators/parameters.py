@@ -1,5 +1,6 @@
 """From an estimator's parameters to the values that fitting takes."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,22 @@ from skpolya._checks import (
     is_auto,
     refuse,
 )
-from skpolya._densities.domain import Domain
-from skpolya._fitting.settings import MAX_DEPTH, Settings
-from skpolya._fitting.smoothing import Kernel
-from skpolya._fitting.tasks import Workers
-from skpolya._fitting.tensor import MAX_PAIR_DEPTH
-from skpolya._math.aggregation import MAX_DEGREE
-from skpolya._math.kernels import LOG_PROFILES
+from skpolya._data.bandwidth import Kernel
+from skpolya._data.domain import Domain
+from skpolya._data.kernels import LOG_PROFILES
+from skpolya._multivariate.tensor import MAX_PAIR_DEPTH
+from skpolya._parallel import Workers
 from skpolya._random import generator
-from skpolya._sampling.chains import Recipe
+from skpolya._tree.aggregation import MAX_DEGREE
+from skpolya._tree.chains import Recipe
+from skpolya._tree.settings import MAX_DEPTH, Settings
 from skpolya._types import Array
 
 MAX_COLUMNS = 2000
 MAX_PAIR_DEGREE = 5
 MAX_DRAWS = 100_000
+_ROWS_PER_MARGIN = 1000  # Fitting a margin takes as long as joining this many of its cells.
+_SMALL_TABLE = 50_000  # Cells that take about a second to join, and so repay worker processes.
 _AUTO = '"auto" or '
 
 
@@ -56,7 +59,18 @@ def _read_concentration(value: Any, depths: tuple[int, ...] | None) -> Array | N
     return levels
 
 
-def read_settings(params: dict[str, Any], n_columns: int) -> Settings:
+def _read_workers(params: dict[str, Any], n_rows: int, n_columns: int) -> Workers:
+    n_jobs, verbose = params["n_jobs"], params["verbose"]
+    if n_jobs == 0 or not isinstance(n_jobs, Integral | None):
+        raise refuse("n_jobs", n_jobs, "None or an int other than 0")
+    if not isinstance(verbose, bool | np.bool_):
+        check_int("verbose", verbose, 0)
+    size = (n_columns - 1) * (n_rows + _ROWS_PER_MARGIN)
+    is_small = params["prior"] != "paper" and size < _SMALL_TABLE
+    return Workers(params["n_jobs"], bool(verbose), is_small)
+
+
+def read_settings(params: dict[str, Any], n_rows: int, n_columns: int) -> Settings:
     """Check the parameters of the prior and of the sampler."""
     depths = _read_depths(params, n_columns)
     degree, n_trees, n_draws = params["degree"], params.get("n_trees"), params["n_draws"]
@@ -71,19 +85,12 @@ def read_settings(params: dict[str, Any], n_columns: int) -> Settings:
         floor=None if is_auto(floor) else check_number("floor", floor, _AUTO),
         concentration=_read_concentration(params["concentration"], depths),
     )
-    n_jobs = params["n_jobs"]
-    if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
-        raise refuse("n_jobs", n_jobs, "None or an int other than 0")
-    verbose = params["verbose"]
     return Settings(
         recipe=recipe,
         depths=depths,
         n_draws=None if is_auto(n_draws) else check_int("n_draws", n_draws, 4, MAX_DRAWS, _AUTO),
         entropy=int(generator(params["random_state"]).integers(2**63)),
-        workers=Workers(
-            params["n_jobs"],
-            verbose if isinstance(verbose, bool) else check_int("verbose", verbose, 0),
-        ),
+        workers=_read_workers(params, n_rows, n_columns),
     )
 
 
@@ -180,7 +187,7 @@ def read_domain(params: dict[str, Any], n_columns: int) -> Domain:
         )
     if is_paper and np.isinf(bounds).any():
         raise refuse("bounds", params["bounds"], 'finite under prior="paper"')
-    return Domain(bounds, periodic)
+    return Domain(bounds, periodic, np.zeros(n_columns, int))
 
 
 def check_width(params: dict[str, Any], shape: tuple[int, ...]) -> None:

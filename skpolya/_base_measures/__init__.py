@@ -1,0 +1,1 @@
+"""The parametric laws over which trees grow, and their fitting."""

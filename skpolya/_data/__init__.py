@@ -1,0 +1,1 @@
+"""From rows, weights and kernels to intervals with counts."""

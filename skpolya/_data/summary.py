@@ -1,0 +1,105 @@
+"""A column reduced to its cumulative count, which is all that fitting needs to know of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._data.units import Frame
+from skpolya._types import Array
+
+_MAX_GAPS = 1000
+
+
+class Summary(NamedTuple):
+    """The number of independent rows' worth of evidence below x, linear between knots.
+
+    Attributes
+    ----------
+    knots : (n_knots,) increasing.
+    below : (n_knots,) the count below each; a row on a knot counts one half.
+    total : the effective number of rows.
+    """
+
+    knots: Array
+    below: Array
+    total: float
+
+    def quantile(self, q: Array | list[float]) -> Array:
+        return np.interp(np.multiply(q, self.total), self.below, self.knots)
+
+    def frame(self) -> tuple[float, float]:
+        """Return a robust centre and scale: the median and standard deviation, were it normal."""
+        low, centre, high = self.quantile([0.16, 0.5, 0.84])
+        return float(centre), float(max(high / 2 - low / 2, np.spacing(abs(centre))))
+
+    def poles(self) -> Array:
+        """Find the points at which rows pile up as a power of the distance: (2, n_poles).
+
+        An end, or the tightest spot between them, is a pole if at each of three scales the room
+        round it grows significantly faster than the number of rows in that room.
+        """
+        if self.total < 50 or len(self.knots) < 50:
+            return np.zeros((2, 0))
+        spots = [(self.knots[0], 3.0), (self.knots[-1], 3.0)]
+        levels = np.linspace(0, 1, 51)
+        tightest = np.diff(self.quantile(levels)).argmin()
+        if 3 <= tightest < 47:  # Chance favours a spot that was searched for: ask more of it.
+            closer = self.quantile(levels[tightest] + np.linspace(-0.02, 0.04, 31))
+            spots.append((closer[np.diff(closer).argmin()], 5.0))
+        sizes = np.append(3, np.maximum(self.total * np.array([0.015, 0.06, 0.24]), 2))
+        growth = sizes[1:] / sizes[:-1]
+        poles, counts = [], np.gradient(self.below)
+        for at, n_errors in spots:
+            distances = np.abs(self.knots - at)
+            order = distances.argsort()
+            radii = np.interp(sizes, counts[order].cumsum(), distances[order])
+            margins = np.append(0, n_errors / np.sqrt(sizes[1:3]))
+            needed = growth * np.maximum(growth**0.2, np.exp(margins))
+            if (radii[1:] >= needed * radii[:-1]).all():
+                poles.append([at, max(radii[0], 1e-100 * radii[-1], 4 * np.spacing(abs(at)))])
+        return np.reshape(poles, (-1, 2)).T
+
+    def gaps(self) -> Array:
+        """Return the knots that are followed by a gap far wider than the few rows beside it."""
+        widths = np.diff(self.knots)
+        at = np.sort(np.argpartition(-widths, min(_MAX_GAPS, len(widths)) - 1)[:_MAX_GAPS])
+        few = max(3, self.total / 1000)
+        before = self.knots[at] - np.interp(self.below[at] - few, self.below, self.knots)
+        after = np.interp(self.below[at + 1] + few, self.below, self.knots) - self.knots[at + 1]
+        is_empty = self.below[at + 1] - self.below[at] < few
+        return at[is_empty & (widths[at] > (4 + 4 * (few < 6)) * np.maximum(before, after))]
+
+    def standardised(self, turn: Array, periodic: bool) -> tuple[Frame, "Summary"]:
+        """Choose units and change to them, ignoring how far beyond 1e50 an outlier lies."""
+        frame = Frame(0.0, 1.0, turn, periodic, np.zeros((2, 0)) if periodic else self.poles())
+        centre, scale = self._replace(
+            knots=frame.convert(self.knots)[0].clip(-1e305, 1e305)
+        ).frame()
+        frame = frame._replace(centre=centre, scale=scale)
+        knots, first = np.unique(frame.convert(self.knots)[0].clip(-1e50, 1e50), return_index=True)
+        return frame, Summary(knots, self.below[first], self.total)
+
+    def thinned(self, size: int) -> "Summary":
+        """Keep about ``size`` knots: evenly in rank, closer in the tails, and round every gap."""
+        if len(self.knots) <= size:
+            return self
+        ranks = np.sin(np.linspace(0, np.pi / 2, 3 * size // 4)) ** 2 * self.total
+        extremes = 2 ** np.arange(np.log2(ranks[1] + 1))
+        ranks = np.concatenate([ranks, extremes, self.total - extremes])
+        centre, scale = self.frame()
+        low, high = np.arcsinh((self.quantile([0.001, 0.999]) - centre) / scale)
+        beside = self.knots.searchsorted(
+            centre + scale * np.sinh(np.linspace(low, high, size // 6)[1:-1])
+        )
+        gaps, ends = self.gaps(), [0, len(self.knots)]
+        keep = np.concatenate(
+            [self.below.searchsorted(ranks), beside - 1, beside, gaps, gaps + 1, ends]
+        )
+        keep = np.unique(keep.clip(0, len(self.knots) - 1))
+        return Summary(self.knots[keep], self.below[keep], self.total)
+
+    def bins(self, bounds: Array) -> tuple[Array, Array]:
+        """Return edges that run from bound to bound through the knots, and the counts between."""
+        inside = (self.knots > bounds[0]) & (self.knots < bounds[1])
+        edges = np.concatenate([bounds[:1], self.knots[inside], bounds[1:]])
+        return edges, np.diff(np.concatenate([[0], self.below[inside], [self.total]]))

@@ -1,1 +1,0 @@
-"""Fitted densities: values that evaluate, integrate and sample."""

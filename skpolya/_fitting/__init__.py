@@ -1,1 +1,0 @@
-"""From rows to fitted densities: summarise, build members, run chains, weight them."""

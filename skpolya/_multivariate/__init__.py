@@ -1,0 +1,1 @@
+"""The default fit of several columns: margins, and the forests that join them."""

@@ -1,0 +1,144 @@
+"""The density of two columns, compiled into a grid over their base measures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skpolya._arrays import make_locator, map_chunks
+from skpolya._data.units import fold
+from skpolya._laws.table import Table
+from skpolya._records import stored
+from skpolya._tree.interpolation import interpolate, neighbours
+from skpolya._types import Array
+
+_UNIT = np.array([0.0, 1.0])
+
+
+def _scatter(bins: Array, n_bins: int, periodic: bool, rng: np.random.Generator) -> Array:
+    """Draw from the tent that `interpolate` raises over each of ``bins``."""
+    u = (bins - 0.5 + rng.random(len(bins)) + rng.random(len(bins))) / n_bins
+    stray = np.flatnonzero((u < 0) | (u >= 1))
+    u[stray] = fold(u[stray], _UNIT, periodic)
+    return u.clip(1e-16, 1 - 1e-16)
+
+
+@dataclass(frozen=True, eq=False)
+class PlaneSlice:
+    """For each of n rows, a blend of two lines of a grid.
+
+    Attributes
+    ----------
+    log_mass : (n,) the log density of what the rows were conditioned on.
+    lines : (n_lines, n_bins) heights, each line with mean 1.
+    chosen, weights : (2, n) each row's two lines and their weights.
+    """
+
+    log_mass: Array
+    lines: Array
+    chosen: Array
+    weights: Array
+    base: Table
+    periodic: bool
+
+    def _at(self, table: Array, bins: Array, rows: Array) -> Array:
+        return (self.weights[:, rows] * table[self.chosen[:, rows], bins]).sum(axis=0)
+
+    def logpdf(self, x: Array, rows: Array) -> Array:
+        lower, upper, share = neighbours(self.base.cdf(x), self.lines.shape[1], self.periodic)
+        heights = (1 - share) * self._at(self.lines, lower, rows) + share * self._at(
+            self.lines, upper, rows
+        )
+        return np.log(heights) + self.base.logpdf(x)
+
+    def cdf(self, x: Array, rows: Array) -> Array:
+        n_bins, u = self.lines.shape[1], self.base.cdf(x)
+        lower, upper, share = neighbours(u, n_bins, self.periodic)
+        low, high = self._at(self.lines, lower, rows), self._at(self.lines, upper, rows)
+        below = self._at(self.running, (u * n_bins + 0.5).astype(np.intp), rows)
+        area = below - low * (1 - share) ** 2 / 2 + high * share**2 / 2
+        # The tents at the two ends trade an eighth of their mass across the seam, if there is one.
+        first, last = (self._at(self.lines, np.full(len(u), k), rows) for k in (0, -1))
+        return (area + self.periodic * (last - first) / 8) / n_bins
+
+    @cached_property
+    def running(self) -> Array:
+        """The sums of each line before each bin: (n_lines, n_bins + 1)."""
+        return np.pad(self.lines.cumsum(axis=1), [(0, 0), (1, 0)])
+
+    def bracket(self, q: Array, rows: Array) -> tuple[Array, Array]:
+        peak = self.lines.max(axis=1)[self.chosen[:, rows]].max(axis=0)
+        return self.base.ppf(q / peak), self.base.ppf(np.minimum(1 - (1 - q) / peak, 1 - 1e-16))
+
+    def sample(self, rows: Array, rng: np.random.Generator) -> Array:
+        n_bins = self.lines.shape[1]
+        line = self.chosen[(rng.random(len(rows)) < self.weights[1, rows]).astype(np.intp), rows]
+        bins = (
+            self.lines.cumsum().searchsorted((line + rng.random(len(rows))) * n_bins)
+            - line * n_bins
+        )
+        return self.base.ppf(_scatter(bins.clip(0, n_bins - 1), n_bins, self.periodic, rng))
+
+    def mean(self) -> Array:
+        n_bins = self.lines.shape[1]
+        u = (np.arange(64 * n_bins) + 0.5) / (64 * n_bins)
+        lower, upper, share = neighbours(u, n_bins, self.periodic)
+        x = self.base.ppf(u) / len(u)
+        moments = np.bincount(lower, x * (1 - share), n_bins) + np.bincount(
+            upper, x * share, n_bins
+        )
+        return (self.weights * (self.lines @ moments)[self.chosen]).sum(axis=0)
+
+
+@stored("plane")
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """f(x, y) = g₀(x)·g₁(y)·f_U(G₀(x), G₁(y)), with f_U interpolated from ``heights``.
+
+    ``heights`` has shape (n_bins, n_bins) and mean 1.
+    """
+
+    bases: tuple[Table, ...]
+    periodic: tuple[bool, ...]
+    heights: Array
+
+    def logpdf(self, X: Array) -> Array:
+        def evaluate(X: Array) -> Array:
+            columns = list(zip(self.bases, np.ascontiguousarray(X.T), strict=True))
+            heights = interpolate(self.heights, [base.cdf(x) for base, x in columns], self.periodic)
+            return np.log(heights) + sum(base.logpdf(x) for base, x in columns)
+
+        return map_chunks(evaluate, X, 2**17)
+
+    def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        ends = self.heights.cumsum(dtype=float)
+        cells = make_locator(ends[:-1] / ends[-1], n_samples, squash=False)(rng.random(n_samples))
+        axes = zip(self.bases, np.divmod(cells, len(self.heights)), self.periodic, strict=True)
+        return np.column_stack(
+            [base.ppf(_scatter(bins, len(self.heights), wraps, rng)) for base, bins, wraps in axes]
+        )
+
+    def slices(self, column: int, X: Array | None) -> list[PlaneSlice]:
+        """Return the law of ``column`` given the rest of each row of ``X``, or given nothing."""
+        other = 1 - column
+        lines = np.asarray(self.heights if column else self.heights.T, dtype=float)
+        if X is None:
+            lines, log_mass = lines.mean(axis=0, keepdims=True), np.zeros(1)
+            lower, upper, share = neighbours(np.zeros(1), 1, False)
+        else:
+            base, x = self.bases[other], X[:, other]
+            log_mass = base.logpdf(x)
+            lower, upper, share = neighbours(base.cdf(x), len(lines), self.periodic[other])
+        chosen, means = np.array([lower, upper]), lines.mean(axis=1)
+        weights = np.array([1 - share, share]) * means[chosen]
+        total = weights.sum(axis=0)
+        return [
+            PlaneSlice(
+                log_mass + np.log(total),
+                lines / means[:, None],
+                chosen,
+                weights / total,
+                self.bases[column],
+                self.periodic[column],
+            )
+        ]

@@ -1,0 +1,165 @@
+"""The tensor-product forest of two columns."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._arrays import make_locator
+from skpolya._laws.table import Table
+from skpolya._multivariate.pair_draws import PlanePosterior
+from skpolya._multivariate.plane import Plane
+from skpolya._multivariate.points import Points
+from skpolya._parallel import Workers, blocks_of
+from skpolya._tree.chains import Recipe, bins_for, coarsen
+from skpolya._tree.depths import DEPTH_CHARGE, SHALLOWEST, Chains, Diagnostics, useful_depths
+from skpolya._tree.interpolation import interpolate
+from skpolya._tree.settings import Settings
+from skpolya._tree.stacking import stack
+from skpolya._types import Array
+
+MAX_PAIR_DEPTH = 9
+_STRETCH = 2**21  # Rows that repay a histogram of their own.
+
+
+class Tensor(NamedTuple):
+    """The forests of each depth over one pair of bases.
+
+    Attributes
+    ----------
+    histogram : (n_bins, n_bins) the counts on the finest bins of the unit square.
+    heights : for each depth, f_U on bins of its own.
+    held_out : (n_depths, n) the leave-one-out log density of some of the rows.
+    charges : (n_depths,) the nats that each pays for its complexity.
+    weights : (n_depths,) among themselves, so that bands are right even if mixtures win.
+    """
+
+    bases: tuple[Table, ...]
+    periodic: tuple[bool, ...]
+    histogram: Array
+    depths: Array
+    heights: list[Array]
+    held_out: Array
+    charges: Array
+    weights: Array
+    diagnostics: Diagnostics
+
+    def posterior(self, recipe: Recipe) -> PlanePosterior:
+        """Keep what is needed to run the chains again."""
+        cells = np.flatnonzero(self.histogram).astype(np.int32)
+        counts, n_bins = self.histogram.flat[cells], len(self.histogram)
+        return PlanePosterior(
+            self.bases, self.periodic, cells, counts, n_bins, self.depths, self.weights, recipe
+        )
+
+    def plane(self, weights: Array) -> Plane:
+        """Blend the depths."""
+        n_bins = max(len(self.heights[k]) for k in np.flatnonzero(weights))
+        middles = (np.arange(n_bins) + 0.5) / n_bins
+        total = np.zeros((n_bins, n_bins))
+        for weight, heights in zip(weights, self.heights, strict=True):
+            if weight:
+                for wraps in self.periodic[::-1]:
+                    heights = interpolate(heights, [middles], (wraps,)).T
+                total += weight * heights
+        return Plane(
+            self.bases, self.periodic, (total / total.mean()).clip(1e-30).astype(np.float32)
+        )
+
+
+def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
+    """Flatten a margin to its square root, which gives sparse regions their share of the cells.
+
+    Beyond the rows it falls as the margin does.
+    """
+    ends = margin.ppf(np.array([1, n_rows + 1]) / (n_rows + 2))
+    left, right = margin.tail_scales
+    lift = margin.logpdf(margin.knots if periodic else margin.knots.clip(*ends)) / 2
+    return Table.normalised(margin.knots, margin.log_values - lift, (left, right))
+
+
+def _bin(
+    bases: tuple[Table, ...], points: Points, n_bins: int, workers: Workers
+) -> tuple[Array, Array]:
+    """Return the counts on ``n_bins`` an axis, flattened, and the cells of the watched rows."""
+    rows, counts = points.rows, points.counts
+    first, second = (
+        make_locator(np.maximum.accumulate(base.ppf(np.arange(1, n_bins) / n_bins)), len(rows))
+        for base in bases
+    )
+
+    def cells(some: Array) -> Array:
+        return first(some[:, 0]) * n_bins + second(some[:, 1])
+
+    def count(stretch: slice) -> Array:
+        own = rows[stretch]
+        found = np.concatenate([cells(own[block]) for (block,) in blocks_of(len(own))])
+        return np.bincount(found, counts[stretch], n_bins**2)
+
+    tasks = blocks_of(len(rows), _STRETCH)
+    totals = reduce(np.add, workers.scan(count, tasks))
+    return totals, cells(rows[points.watched])
+
+
+def _read_off(
+    chains: Chains, corners: Array, u: list[Array], periodic: tuple[bool, ...]
+) -> tuple[list[Array], Array]:
+    """Return each depth's f_U, and its leave-one-out logarithm at the points ``u``.
+
+    ``corners`` (2, n) are those of the cells in which the points were counted.
+    """
+    heights, held_out = [], []
+    for forest, run in zip(chains.forests, chains.runs, strict=True):
+        size = forest.histograms.shape[1]
+        heights.append(forest.mean_density(run.masses[0], max(size, 128)))
+        ratios = run.held_out[0][tuple((corners * size).astype(np.intp))]
+        held_out.append(np.log(interpolate(heights[-1], u, periodic) * ratios + 1e-300))
+    return heights, np.array(held_out)
+
+
+def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tensor:
+    """Bin the points once and run each depth's chains."""
+    periodic = tuple(column.periodic for column in points.columns)
+    n_rows = points.total
+    bases = tuple(
+        _base(margin, n_rows, wraps) for margin, wraps in zip(margins, periodic, strict=True)
+    )
+    # Cells finer than the grid of rounded columns would show the grid.
+    n_levels = max(column.n_levels for column in points.columns)
+    deepest = int(
+        np.clip(min(np.log2(n_rows) / 3 + 3, np.log2(n_levels) + 1), SHALLOWEST, MAX_PAIR_DEPTH)
+    )
+    deepest = max(settings.deepest(deepest), 1)
+    n_bins = bins_for(deepest, 2, n_rows)
+    totals, cells = _bin(bases, points, n_bins, settings.workers)
+    histogram = np.diff(totals.cumsum().round(), prepend=0).astype(np.int64)
+    histogram = histogram.reshape(1, n_bins, n_bins)
+    if settings.depths:
+        depths = np.unique(np.maximum(settings.depths, 1))
+    else:
+        depths = np.array(useful_depths(histogram[0], deepest, settings.is_noiseless))
+    if settings.is_noiseless:
+        histogram = coarsen(histogram, 2 << depths[-1])
+    forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
+    chains = Chains(forests, 16, settings)
+
+    corners = np.array(np.divmod(cells, n_bins)) / n_bins
+    pairs = list(zip(bases, points.rows[points.watched].T, strict=True))
+    u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
+    charges = DEPTH_CHARGE * depths**2
+    while True:
+        heights, held_out = _read_off(chains, corners, u, periodic)
+        weights = stack(held_out, points.watched_counts, charges * points.watched_share)
+        if not chains.lengthen(weights):
+            break
+    return Tensor(
+        bases,
+        periodic,
+        forests[-1].histograms[0],
+        depths,
+        heights,
+        held_out + log_base,
+        charges,
+        weights,
+        chains.diagnose(weights),
+    )

@@ -1,0 +1,1 @@
+"""DPA, CPA and SPT as the paper defines them, and their samplers."""

@@ -1,1 +1,0 @@
-"""Sweeps of the samplers, and what is computed from their draws."""

@@ -1,0 +1,1 @@
+"""The Pólya tree, its spline basis, and the Gibbs sampler of the default prior."""

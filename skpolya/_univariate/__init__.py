@@ -1,0 +1,1 @@
+"""The default fit of one column, and its posterior."""

@@ -1,0 +1,65 @@
+"""Compiling a one-column ensemble, with its point masses, into a table in the user's units."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skpolya._base_measures.measure import Base
+from skpolya._data.ties import Column
+from skpolya._data.units import Frame, wrap
+from skpolya._laws.refinement import tabulate
+from skpolya._laws.table import Table
+from skpolya._types import Array
+from skpolya._univariate.posterior import spikes
+
+
+def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
+    """Return knots on the rows, on every component, and far out into open tails."""
+    centre, scale = column.summary.frame()
+    # The table runs to the bounds, or well past the rows, but never over 1e50 scales.
+    ends = column.summary.knots[[0, -1]]
+    reach = np.where(
+        np.isinf(column.bounds),
+        1e3 * scale + 10 * np.abs(ends - centre),
+        np.abs(column.bounds - centre),
+    )
+    reach = np.minimum(reach, 1e50 * min(scale, 1e253))
+    low, high = centre - reach[0], centre + reach[1]
+    near = np.abs(column.bounds - centre) <= reach
+    knots = [
+        column.summary.thinned(max(160, 2 << depth)).knots.clip(low, high),
+        column.bounds[near],
+    ]
+    for at, step in [(centre, scale), *frame.poles.T]:
+        left, right = np.arcsinh(reach / step)
+        knots.append(at + step * np.sinh(np.linspace(-left, right, 160)))
+    if not frame.poles.size:
+        location, spread, _ = np.hstack([base.components for base in bases])
+        steps = np.arange(-6, 7, 2 if len(spread) < 30 else 6)[:, None]
+        knots.append(frame.centre + frame.scale * (location + spread * steps).ravel())
+    location, spread, _ = column.atoms
+    x = np.concatenate([*knots, (location + spread * np.arange(-8, 9)[:, None]).ravel()])
+    if column.periodic:
+        return np.append(wrap(x, *column.bounds), column.bounds)
+    return x.clip(*column.bounds)
+
+
+def compile_column(
+    column: Column,
+    frame: Frame,
+    smooth_pdf: Callable[[Array], Array],
+    bases: list[Base],
+    depth: int,
+) -> Table:
+    """Tabulate ``smooth_pdf``, a density in ``frame`` of trees to ``depth`` on ``bases``."""
+    shares = column.atoms[2]
+
+    def pdf(x: Array) -> Array:
+        z, slope = frame.standardise(x)
+        smooth = (1 - shares.sum()) * slope * smooth_pdf(z)
+        return smooth + shares @ spikes(column.atoms, column.bounds, column.periodic, x)
+
+    knots = _first_knots(column, frame, bases, depth)
+    distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))
+    left, right = distances * (column.bounds != [knots.min(), knots.max()])
+    return tabulate(pdf, knots, (left, right))
