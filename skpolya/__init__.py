@@ -4,6 +4,10 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from skpolya._storage.migration import serve_old_names
+
+serve_old_names()
+
 __version__ = version("skpolya")
 __all__ = ["DensityDisplay", "Law", "PolyaForestDensity", "SplinePolyaTreeDensity", "priors"]
 

@@ -27,9 +27,13 @@ def stored(kind: str) -> Callable[[Class], Class]:
     return mark
 
 
+def is_record(value: Any) -> bool:
+    return type(value) in _KINDS
+
+
 def to_plain(value: Any) -> Any:
     """Turn records, at any depth, into dicts of arrays, numbers and strings."""
-    if type(value) in _KINDS:
+    if is_record(value):
         names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
         return {"kind": _KINDS[type(value)]} | {key: to_plain(getattr(value, key)) for key in names}
     if type(value) in (tuple, list):

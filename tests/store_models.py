@@ -1,9 +1,10 @@
-"""Pickle one model of each kind for this release, for later releases to be tested against."""
+"""Store models of each kind for this release, with their answers, for later releases to match."""
 
 import pickle
 from pathlib import Path
 
 import numpy as np
+from answers_of_a_model import answers
 
 from skpolya import PolyaForestDensity, SplinePolyaTreeDensity, __version__
 
@@ -11,13 +12,21 @@ rng = np.random.default_rng(0)
 x = rng.beta(2, 4, (60, 1))
 pair = np.hstack([x, x**2 + 0.02 * rng.normal(size=(60, 1))])
 fits = [
-    (PolyaForestDensity(), np.maximum(x, 0.2)),
+    (PolyaForestDensity(), np.maximum(x, 0.25)),
     (SplinePolyaTreeDensity(depth=3, periodic=True, bounds=(0, 1)), x),
     (PolyaForestDensity(prior="paper", depth=[1, 2], degree=1, n_trees=3), x),
     (SplinePolyaTreeDensity(prior="paper", depth=2, degree=0), x),
+    (PolyaForestDensity(), pair),
     (PolyaForestDensity(metric="haversine"), pair),
     (PolyaForestDensity(bounds=[(0, 1), None, None]), np.hstack([pair, pair[:, 1:] + x[::-1]])),
 ]
 cases = [(estimator.fit(X), X[:8], estimator.score_samples(X[:8])) for estimator, X in fits]
-with (Path(__file__).parent / "stored" / f"{__version__}.pickle").open("xb") as file:
+given = {
+    f"{__version__} {k} {name}": value
+    for k, (estimator, X, _) in enumerate(cases)
+    for name, value in answers(estimator, X).items()
+}
+folder = Path(__file__).parent / "stored"
+with (folder / f"{__version__}.pickle").open("xb") as file:
     pickle.dump(cases, file)
+np.savez(folder / f"{__version__}-answers.npz", **given)

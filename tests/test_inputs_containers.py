@@ -4,7 +4,6 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -119,18 +118,6 @@ def test_stored_models_load_in_a_new_process(Estimator, rng, tmp_path):
         [sys.executable, "-c", _LOADER, tmp_path], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("stored/*.pickle")), ids=lambda p: p.stem
-)
-def test_models_stored_by_every_release_still_work(path):
-    for estimator, X, scores in pickle.loads(path.read_bytes()):
-        np.testing.assert_allclose(estimator.score_samples(X), scores, rtol=1e-9)
-        assert np.isfinite(estimator.score_samples(estimator.sample(5, 0))).all()
-        if X.shape[1] < 3:
-            lower, upper = estimator.credible_band(X)
-            assert (lower < upper).all()
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])

@@ -11,13 +11,13 @@ from skpolya._tree.chains import Recipe, mixes_badly, run_chains
 from skpolya._tree.depths import Chains
 from skpolya._tree.diagnostics import diagnose
 from skpolya._tree.settings import Settings
-from skpolya._tree.shrinkage import draw_concentrations, markov_shrinkage
+from skpolya._tree.shrinkage import Constants, draw_concentrations, markov_shrinkage
 from skpolya._tree.spline_basis import expand
 
 
 @pytest.mark.parametrize("counts", [[9, 0, 3, 4], [3000, 2800, 1500, 1530]])
 def test_concentrations_follow_their_exact_law(rng, counts):
-    prior = markov_shrinkage(sum(counts))
+    prior = markov_shrinkage(Constants(), sum(counts))
     left, right = np.array([[sum(counts[:2]), *counts[::2]], [sum(counts[2:]), *counts[1::2]]])
     a = np.minimum(prior.concentrations, 1e9)[:, None]
     logs = betaln(a + left, a + right) - betaln(a, a)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from skpolya._data.cells import Cells
 from skpolya._data.grids import (
     FEW_VALUES,
     grid_inflation,
@@ -55,6 +56,12 @@ class Column(NamedTuple):
     periodic: bool
     n_levels: float
     is_noiseless: bool = False
+
+    @property
+    def cells(self) -> Cells:
+        at, deviations, shares = self.atoms
+        half = np.maximum(1e-3 * deviations, np.spacing(np.abs(at)))
+        return Cells(at, at - half, at + half, deviations, shares, self.bounds, self.periodic)
 
     def quantile(self, q: Array) -> Array:
         """Return quantiles of the rows as spread here, point masses included."""

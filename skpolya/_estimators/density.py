@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,6 +14,7 @@ from skpolya._checks import check_flag, check_int, check_number, refuse
 from skpolya._estimators import parameters
 from skpolya._estimators.fitting import comparable_bandwidth, fit_adaptive, sphere_domain
 from skpolya._estimators.inputs import DTYPES, check_finite, check_rows, read_weights
+from skpolya._estimators.pickling import StoredEstimator
 from skpolya._laws.law import Law
 from skpolya._laws.table import Table
 from skpolya._model import Model
@@ -22,7 +23,7 @@ from skpolya._random import Seed, generator
 from skpolya._types import Array
 
 
-class BasePolyaDensity(DensityMixin, BaseEstimator):
+class BasePolyaDensity(DensityMixin, StoredEstimator):
     """Validation and delegation; subclasses add only their parameters."""
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:

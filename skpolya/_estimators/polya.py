@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from skpolya._estimators.density import BasePolyaDensity
+from skpolya._estimators.pickling import public
 from skpolya._random import Seed
 
 _DOC = """{summary}
@@ -77,6 +78,7 @@ array([0.4])
 """
 
 
+@public
 class PolyaForestDensity(BasePolyaDensity):
     __doc__ = _DOC.format(
         name="PolyaForestDensity",
@@ -137,6 +139,7 @@ cutoff : float or "auto", default="auto"
         self.random_state = random_state
 
 
+@public
 class SplinePolyaTreeDensity(BasePolyaDensity):
     __doc__ = _DOC.format(
         name="SplinePolyaTreeDensity",

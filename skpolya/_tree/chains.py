@@ -9,7 +9,7 @@ import numpy as np
 from skpolya._records import stored
 from skpolya._tree.diagnostics import diagnose
 from skpolya._tree.nodes import node_levels
-from skpolya._tree.shrinkage import Shrinkage, markov_shrinkage
+from skpolya._tree.shrinkage import Constants, Shrinkage, markov_shrinkage
 from skpolya._tree.spline_basis import Axis, Basis, expand, restrict, shifted_basis
 from skpolya._tree.sweep import Design, allocate, join, update_tree
 from skpolya._types import Array
@@ -41,13 +41,15 @@ class Forest(NamedTuple):
     prior : the law of the concentrations, or a_l for each level.
     floor : τ.
     shifts : which trees of `shifted_basis` grow over each histogram.
+    seam_concentration : as in `Constants`.
     """
 
     axes: tuple[Axis, ...]
     histograms: Array
     prior: Shrinkage | Array
     floor: float
-    shifts: tuple[int, ...] = (0, 1)
+    shifts: tuple[int, ...]
+    seam_concentration: float
 
     def bases(self, shift: int, n_bins: int) -> list[Basis]:
         return [shifted_basis(axis, shift + 2 * k, n_bins) for k, axis in enumerate(self.axes)]
@@ -59,7 +61,7 @@ class Forest(NamedTuple):
             for shift in self.shifts:
                 bases.append(restrict(self.bases(shift, len(histogram)), bins))
                 counts.append(histogram[bins])
-        return join(bases, counts, self.floor)
+        return join(bases, counts, self.floor, self.seam_concentration)
 
     def density(self, masses: Array, shift: int, n_bins: int) -> Array:
         """Turn one tree's piece masses (..., n_pieces) into its density on ``n_bins`` an axis."""
@@ -80,6 +82,7 @@ class Recipe(NamedTuple):
     spline : whether the ends are SPT's rather than those of DPA and CPA.
     degree, n_trees, floor : m, q and τ.
     concentration : a_l, of shape (1,) or one for each level.
+    constants : the rest of the prior, which users do not choose.
     """
 
     spline: bool = False
@@ -87,13 +90,16 @@ class Recipe(NamedTuple):
     n_trees: int | None = None
     floor: float | None = None
     concentration: Array | None = None
+    constants: Constants = Constants()
 
     def forest(self, depth: int, histograms: Array, periodic: tuple[bool, ...]) -> Forest:
         """Return the forest of this depth over ``histograms``, which may be too fine for it."""
         n_rows = max(float(histograms[0].sum()), 1.0)
         n_bins = min(bins_for(depth, len(periodic), n_rows), histograms.shape[1])
         histograms = coarsen(histograms, n_bins)
-        usual = 3 if self.spline and len(periodic) == 1 else 2
+        constants = self.constants
+        is_cubic = self.spline and len(periodic) == 1
+        usual = constants.spline_degree if is_cubic else constants.forest_degree
         degree = usual if self.degree is None else self.degree
         degree = min(degree, 2 ** (depth - 1) - 1)
         edge = "spline" if self.spline else "cut"
@@ -101,9 +107,13 @@ class Recipe(NamedTuple):
             Axis(depth, degree, self.n_trees, "periodic" if wraps else edge) for wraps in periodic
         )
         floor = self.spline / n_rows if self.floor is None else self.floor
-        if self.concentration is None:
-            return Forest(axes, histograms, markov_shrinkage(n_rows, len(axes)), floor)
-        return Forest(axes, histograms, np.resize(self.concentration, depth), floor)
+        prior = (
+            markov_shrinkage(constants, n_rows, len(axes))
+            if self.concentration is None
+            else np.resize(self.concentration, depth)
+        )
+        shifts = tuple(range(constants.n_shifts))
+        return Forest(axes, histograms, prior, floor, shifts, constants.seam_concentration)
 
 
 def iterate(

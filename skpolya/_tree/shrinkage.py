@@ -9,10 +9,41 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from skpolya._records import stored
 from skpolya._types import Array
 
 _RIGID = 1e13  # The last state: a split that stays at one half.
 _N_TABULATED = 1024
+
+
+@stored("prior constants")
+class Constants(NamedTuple):
+    """The tuned numbers of the default prior. A model stores them, since its bands depend on them.
+
+    Attributes
+    ----------
+    least_concentration, concentration_ratio, max_states : the finite values that a may take.
+    drift : how many states a child's a tends to lie above its parent's.
+    step_odds, fall_odds : how the odds of a move shrink with each state, and in a steep fall.
+    to_rigid, from_rigid, rigid_root : the odds of entering, leaving and starting at a = ∞.
+    seam_concentration : of the split of a leaf between the two ends; the paper's is uniform.
+    forest_degree, spline_degree : m, unless the user sets it. Pairs always take the first.
+    n_shifts : the trees in a forest.
+    """
+
+    least_concentration: float = 0.5
+    concentration_ratio: float = 4.0
+    max_states: int = 10
+    drift: float = 0.4
+    step_odds: float = 0.45
+    fall_odds: float = 0.03
+    to_rigid: float = 0.1
+    from_rigid: float = 0.01
+    rigid_root: float = 0.2
+    seam_concentration: float = 2.0
+    forest_degree: int = 2
+    spline_degree: int = 3
+    n_shifts: int = 2
 
 
 class Shrinkage(NamedTuple):
@@ -38,20 +69,21 @@ def _log_rising(a: Array, counts: Array) -> Array:
     return (gammaln(a + counts) - gammaln(a) - counts * np.log(a)) * (a < _RIGID)
 
 
-def markov_shrinkage(n_rows: float, n_axes: int = 1) -> Shrinkage:
+def markov_shrinkage(constants: Constants, n_rows: float, n_axes: int = 1) -> Shrinkage:
     """Return the chain for ``n_rows`` rows.
 
-    The states are a factor of four apart, up to about ``n_rows``, beyond which all are as good as
+    The states are a constant factor apart, up to about ``n_rows``, beyond which all are as good as
     rigid. Splits come closer to one half as cells shrink, so the chain drifts upward.
     """
-    n_finite = int(np.clip(np.log(n_rows) / np.log(4) + 1, 3, 10))
-    concentrations = np.append(0.5 * 4.0 ** np.arange(n_finite), _RIGID)
-    jump = np.arange(n_finite + 1) - np.arange(n_finite + 1)[:, None] - 0.4 / n_axes
-    transition = np.where(jump >= -1, 0.45, 0.03) ** np.abs(jump)
-    transition[:, -1] += 0.1 / n_axes
-    transition[-1, :-1] = 0.01
+    ratio = constants.concentration_ratio
+    n_finite = int(np.clip(np.log(n_rows) / np.log(ratio) + 1, 3, constants.max_states))
+    concentrations = np.append(constants.least_concentration * ratio ** np.arange(n_finite), _RIGID)
+    jump = np.arange(n_finite + 1) - np.arange(n_finite + 1)[:, None] - constants.drift / n_axes
+    transition = np.where(jump >= -1, constants.step_odds, constants.fall_odds) ** np.abs(jump)
+    transition[:, -1] += constants.to_rigid / n_axes
+    transition[-1, :-1] = constants.from_rigid
     transition /= transition.sum(axis=1, keepdims=True)
-    root = np.append(np.full(n_finite, 0.8 / n_finite), 0.2)
+    root = np.append(np.full(n_finite, (1 - constants.rigid_root) / n_finite), constants.rigid_root)
     counts = np.arange(min(_N_TABULATED, int(n_rows) + 2))
     rising = np.stack([_log_rising(k * concentrations, counts) for k in (1, 2)])
     return Shrinkage(concentrations, root, transition, rising)

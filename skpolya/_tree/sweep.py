@@ -13,8 +13,6 @@ from skpolya._tree.shrinkage import Shrinkage, draw_concentrations
 from skpolya._tree.spline_basis import Basis
 from skpolya._types import Array
 
-_SEAM_CONCENTRATION = 2.0  # As for the uniform split of the paper.
-
 
 class Design(NamedTuple):
     """The occupied bins and the pieces of several trees, laid end to end.
@@ -27,6 +25,7 @@ class Design(NamedTuple):
     seam : (n_seam,) the pieces that share their leaf.
     n_trees, n_leaves : the number of trees, and of leaves in each.
     floor : τ. The density is proportional to the spline plus τ.
+    seam_concentration : of the Dirichlet law that splits a leaf at the seam.
     """
 
     piece: Array
@@ -38,9 +37,12 @@ class Design(NamedTuple):
     n_trees: int
     n_leaves: int
     floor: float
+    seam_concentration: float
 
 
-def join(bases: list[Basis], counts: list[Array], floor: float) -> Design:
+def join(
+    bases: list[Basis], counts: list[Array], floor: float, seam_concentration: float
+) -> Design:
     """Lay out one tree for each basis, which holds the bins that ``counts`` describes."""
     n_pieces, n_leaves = len(bases[0].leaf), int(bases[0].leaf.max()) + 1
     leaf = np.concatenate([b.leaf + k * n_leaves for k, b in enumerate(bases)])
@@ -54,6 +56,7 @@ def join(bases: list[Basis], counts: list[Array], floor: float) -> Design:
         len(bases),
         n_leaves,
         floor,
+        seam_concentration,
     )
 
 
@@ -102,8 +105,8 @@ def update_tree(
 
 def _split_seam(rng: np.random.Generator, design: Design, in_piece: Array, in_leaf: Array) -> Array:
     """Split the leaves that cross the seam by a Dirichlet law centred on the flat density."""
-    leaf, prior = design.leaf[design.seam], _SEAM_CONCENTRATION * design.share[design.seam]
-    alpha, total = prior + in_piece[design.seam], _SEAM_CONCENTRATION + in_leaf[leaf]
+    leaf, prior = design.leaf[design.seam], design.seam_concentration * design.share[design.seam]
+    alpha, total = prior + in_piece[design.seam], design.seam_concentration + in_leaf[leaf]
     draw = rng.standard_gamma(alpha)
     draw /= np.bincount(leaf, draw)[leaf]
     return np.array([draw, alpha / total, np.maximum(alpha - 1, prior) / (total - 1)])

@@ -10,7 +10,6 @@ from skpolya._data.units import Frame, wrap
 from skpolya._laws.refinement import tabulate
 from skpolya._laws.table import Table
 from skpolya._types import Array
-from skpolya._univariate.posterior import spikes
 
 
 def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
@@ -37,8 +36,7 @@ def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) ->
         location, spread, _ = np.hstack([base.components for base in bases])
         steps = np.arange(-6, 7, 2 if len(spread) < 30 else 6)[:, None]
         knots.append(frame.centre + frame.scale * (location + spread * steps).ravel())
-    location, spread, _ = column.atoms
-    x = np.concatenate([*knots, (location + spread * np.arange(-8, 9)[:, None]).ravel()])
+    x = np.concatenate([*knots, column.cells.knots()])
     if column.periodic:
         return np.append(wrap(x, *column.bounds), column.bounds)
     return x.clip(*column.bounds)
@@ -52,12 +50,12 @@ def compile_column(
     depth: int,
 ) -> Table:
     """Tabulate ``smooth_pdf``, a density in ``frame`` of trees to ``depth`` on ``bases``."""
-    shares = column.atoms[2]
+    shares = column.cells.shares
 
     def pdf(x: Array) -> Array:
         z, slope = frame.standardise(x)
         smooth = (1 - shares.sum()) * slope * smooth_pdf(z)
-        return smooth + shares @ spikes(column.atoms, column.bounds, column.periodic, x)
+        return smooth + shares @ column.cells.pdf(x)
 
     knots = _first_knots(column, frame, bases, depth)
     distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))

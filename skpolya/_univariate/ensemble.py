@@ -91,9 +91,8 @@ def fit_column(column: Column, settings: Settings) -> Fit:
         recipe=settings.recipe,
         tail=tail,
         tail_share=tail_share,
-        atoms=column.atoms,
+        cells=column.cells,
         n_rows=n_rows,
-        bounds=column.bounds,
     )
     depths = np.unique(origins[1])
     depth_weights = np.bincount(origins[1], kept)[depths]

@@ -5,11 +5,12 @@ stays small, and any number of fresh draws can be had.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from skpolya._base_measures.measure import Base
+from skpolya._data.cells import Cells
 from skpolya._data.units import Frame
 from skpolya._records import stored
 from skpolya._tree.chains import Recipe, draw_trees
@@ -17,14 +18,6 @@ from skpolya._tree.interpolation import interpolate
 from skpolya._types import Array
 
 _NUDGE = 0.02
-
-
-def spikes(atoms: Array, bounds: Array, periodic: bool, x: Array) -> Array:
-    """Return the density at ``x`` of each point mass's narrow normal: (n_atoms, n)."""
-    bases = (Base.single("normal", [], at, width, bounds) for at, width, _ in atoms.T)
-    return np.reshape(
-        [replace(base, periodic=periodic).evaluate(x)[1] for base in bases], (-1, len(x))
-    )
 
 
 def _perturbed(base: Base, steps: Array, z: Array) -> Iterator[tuple[Array, Array]]:
@@ -52,7 +45,7 @@ class ColumnPosterior:
     members : (2, n_members) each member's base and depth.
     weights : (n_members,)
     tail, tail_share : the heavy-tailed component and its mass.
-    atoms, n_rows, bounds : as in the fitted column.
+    cells, n_rows : the values that keep their own cells, and the evidence of the other rows.
     """
 
     frame: Frame
@@ -64,9 +57,8 @@ class ColumnPosterior:
     recipe: Recipe
     tail: Base
     tail_share: float
-    atoms: Array
+    cells: Cells
     n_rows: float
-    bounds: Array
 
     def _draw_member(
         self, member: int, z: Array, n_draws: int, rng: np.random.Generator
@@ -92,11 +84,11 @@ class ColumnPosterior:
             rows = np.flatnonzero(members == member)
             for row, draw in zip(rows, self._draw_member(member, z, len(rows), rng), strict=True):
                 draws[row] = draw
-        smooth = 1 - self.atoms[2].sum()
-        shares = rng.dirichlet(np.append(smooth, self.atoms[2]) * self.n_rows / smooth, n_draws)
+        smooth = 1 - self.cells.shares.sum()
+        shares = rng.dirichlet(np.append(smooth, self.cells.shares) * self.n_rows / smooth, n_draws)
         draws *= 1 - self.tail_share
         draws += self.tail_share * self.tail.evaluate(z)[1]
         draws *= shares[:, :1] * slope
-        if self.atoms.size:
-            draws += shares[:, 1:] @ spikes(self.atoms, self.bounds, self.frame.periodic, x)
+        if self.cells.shares.size:
+            draws += shares[:, 1:] @ self.cells.pdf(x)
         return draws

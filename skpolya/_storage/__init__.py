@@ -1,0 +1,1 @@
+"""The stored format of a fitted estimator, and its migrations."""

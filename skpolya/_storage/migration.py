@@ -1,0 +1,144 @@
+"""Reading format 1, which releases 0.1.0 and 0.2.0 wrote.
+
+Such a pickle names private classes in modules that no longer exist. `serve_old_names` puts
+stand-ins under those names, which only hold their fields, and `from_format_1` turns them into the
+plain records of format 2. No other module knows the old names.
+"""
+
+import sys
+from collections import namedtuple
+from collections.abc import Callable
+from functools import cache, partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+Fields = dict[str, Any]
+
+_ESTIMATORS = ("PolyaForestDensity", "SplinePolyaTreeDensity")
+# For each old module, its classes and the kinds of record that they become.
+_OLD_MODULES: dict[str, dict[str, str]] = {
+    "_estimators.estimators": {},
+    "_densities": {},
+    "_densities.domain": {"Domain": "domain"},
+    "_densities.frame": {"Frame": "frame"},
+    "_densities.joint": {"Joint": "joint"},
+    "_densities.mapped": {
+        "Mapped": "mapped",
+        "NormalScores": "normal scores",
+        "Standardised": "standardised",
+    },
+    "_densities.model": {"Model": "model"},
+    "_densities.paper": {
+        "HistogramPosterior": "histogram posterior",
+        "PaperPosterior": "paper posterior",
+        "SplinePosterior": "spline posterior",
+    },
+    "_densities.plane": {"Plane": "plane"},
+    "_densities.posterior": {
+        "ColumnPosterior": "column posterior",
+        "PlanePosterior": "plane posterior",
+    },
+    "_densities.student": {"StudentMixture": "student mixture"},
+    "_densities.table": {"Table": "table"},
+    "_math": {},
+    "_math.bases": {"Base": "base measure"},
+    "_math.splines": {"Splines": "splines"},
+    "_sampling": {},
+    "_sampling.chains": {"Recipe": "recipe"},
+}
+_TUPLE_FIELDS = {
+    "frame": "centre scale turn periodic poles",
+    "recipe": "spline degree n_trees floor concentration",
+}
+
+
+@cache
+def _stand_in(kind: str) -> type:
+    bases = (namedtuple("Old", _TUPLE_FIELDS[kind]),) if kind in _TUPLE_FIELDS else ()
+    return type("Old", bases, {"old_kind": kind})
+
+
+def _old_class(module: str, name: str) -> type:
+    if name in _OLD_MODULES[module]:
+        return _stand_in(_OLD_MODULES[module][name])
+    if module == "_estimators.estimators" and name in _ESTIMATORS:
+        return getattr(sys.modules["skpolya"], name)
+    raise AttributeError(name)
+
+
+def serve_old_names() -> None:
+    """Let pickle find the modules and classes of format 1."""
+    for name in _OLD_MODULES:
+        module = sys.modules[f"skpolya.{name}"] = ModuleType(f"skpolya.{name}")
+        vars(module)["__getattr__"] = partial(_old_class, name)
+
+
+def _domain(old: Fields) -> Fields:
+    return old | {"n_levels": np.zeros(len(old["bounds"]), int)}
+
+
+def _recipe(old: Fields) -> Fields:
+    """Add the constants of the prior, which format 1 left in the code."""
+    return old | {
+        "constants": {
+            "kind": "prior constants",
+            "least_concentration": 0.5,
+            "concentration_ratio": 4.0,
+            "max_states": 10,
+            "drift": 0.4,
+            "step_odds": 0.45,
+            "fall_odds": 0.03,
+            "to_rigid": 0.1,
+            "from_rigid": 0.01,
+            "rigid_root": 0.2,
+            "seam_concentration": 2.0,
+            "forest_degree": 2,
+            "spline_degree": 3,
+            "n_shifts": 2,
+        }
+    }
+
+
+def _cells(atoms: Any, bounds: Any, periodic: bool) -> Fields:
+    """A point mass was a narrow normal: a very short cell with soft edges."""
+    values, deviations, shares = atoms
+    half = np.maximum(1e-3 * deviations, np.spacing(np.abs(values)))
+    return {
+        "kind": "cells",
+        "values": values,
+        "lows": values - half,
+        "highs": values + half,
+        "softness": deviations,
+        "shares": shares,
+        "bounds": bounds,
+        "periodic": periodic,
+    }
+
+
+def _column_posterior(old: Fields) -> Fields:
+    cells = _cells(old.pop("atoms"), old.pop("bounds"), old["frame"]["periodic"])
+    return old | {"cells": cells}
+
+
+_CONVERTERS: dict[str, Callable[[Fields], Fields]] = {
+    "domain": _domain,
+    "recipe": _recipe,
+    "column posterior": _column_posterior,
+}
+
+
+def _converted(value: Any) -> Any:
+    if hasattr(value, "old_kind"):
+        fields = value._asdict() if value.old_kind in _TUPLE_FIELDS else vars(value)
+        record = {"kind": value.old_kind} | {key: _converted(part) for key, part in fields.items()}
+        return _CONVERTERS.get(value.old_kind, dict)(record)
+    return tuple(map(_converted, value)) if isinstance(value, tuple) else value
+
+
+def from_format_1(state: Fields) -> Fields:
+    """Return the state of format 2 for the attributes of an estimator in format 1."""
+    attributes = {key: state[key] for key in state if key not in ("_model", "_sklearn_version")}
+    records = {"_model": _converted(state["_model"])} if "_model" in state else {}
+    return {"format": 2, "attributes": attributes, "records": records}
