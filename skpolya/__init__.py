@@ -9,10 +9,18 @@ from skpolya._storage.migration import serve_old_names
 serve_old_names()
 
 __version__ = version("skpolya")
-__all__ = ["DensityDisplay", "Law", "PolyaForestDensity", "SplinePolyaTreeDensity", "priors"]
+__all__ = [
+    "CategoricalLaw",
+    "DensityDisplay",
+    "Law",
+    "PolyaForestDensity",
+    "SplinePolyaTreeDensity",
+    "priors",
+]
 
 # The names load on first use, so that worker processes start without importing scikit-learn.
 _HOMES = {
+    "CategoricalLaw": "skpolya._laws.categorical",
     "DensityDisplay": "skpolya._display.density_display",
     "Law": "skpolya._laws.law",
     "PolyaForestDensity": "skpolya._estimators.polya",
@@ -23,6 +31,7 @@ if TYPE_CHECKING:
     from skpolya import priors
     from skpolya._display.density_display import DensityDisplay
     from skpolya._estimators.polya import PolyaForestDensity, SplinePolyaTreeDensity
+    from skpolya._laws.categorical import CategoricalLaw
     from skpolya._laws.law import Law
 else:
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from skpolya._arrays import log_sum
-from skpolya._laws.law import Slice, SliceMixture
 from skpolya._laws.refinement import tabulate
+from skpolya._laws.slices import Slice, SliceMixture
 from skpolya._laws.table import Table
 from skpolya._multivariate.mapped import Mapped
 from skpolya._multivariate.plane import Plane
