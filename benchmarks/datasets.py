@@ -88,13 +88,13 @@ def load(name):
     return X[X[:, 0] > 0] if name == "rain_england" else X  # Dry days are a point mass.
 
 
-def prepare(array):
-    """Shuffle, keep at most 5,000 rows, jitter the columns that have ties, and standardise.
+def prepare(array, max_rows=MAX_ROWS):
+    """Shuffle, keep at most ``max_rows``, jitter the columns that have ties, and standardise.
 
     Held-out likelihood rewards spikes on ties, so they get uniform noise of one rounding step.
     """
     rng = np.random.default_rng(0)
-    X = rng.permutation(np.asarray(array, dtype=float).reshape(len(array), -1))[:MAX_ROWS]
+    X = rng.permutation(np.asarray(array, dtype=float).reshape(len(array), -1))[:max_rows]
     for column in X.T:
         distinct = np.unique(column)
         if len(distinct) < len(column):
