@@ -33,8 +33,8 @@ class Plateaus(NamedTuple):
         cls, cells: FlatCells | None, support: tuple[float, float], periodic: bool
     ) -> "Plateaus":
         """Place ``cells`` on a ``support``."""
-        values, lows, highs = np.array(
-            [[], [], []] if cells is None else [cells.values, cells.lows, cells.highs], dtype=float
+        values, lows, highs = (
+            np.zeros((3, 0)) if cells is None else np.array([cells.values, cells.lows, cells.highs])
         )
         shifts = (support[1] - support[0]) * np.array([[-1], [0], [1]]) if periodic else 0.0
         starts, stops = (np.ravel(ends + shifts).clip(*support) for ends in (lows, highs))
