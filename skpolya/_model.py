@@ -1,10 +1,12 @@
 """A fitted density in the user's coordinates: all that a fitted estimator stores."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from skpolya._data.domain import Domain
+from skpolya._data.recording import Recording
 from skpolya._laws import bands
 from skpolya._laws.law import Law
 from skpolya._laws.table import Table
@@ -23,12 +25,14 @@ _N_ANCHORS = 4096
 class Model:
     """The posterior mean ``density`` on a ``domain``; the ``posterior`` is None past two columns.
 
-    ``seed`` fixes the draws behind a band, so that asking twice gives the same one.
+    ``recordings`` tell how each numeric column was written down. ``seed`` fixes the draws behind a
+    band, so that asking twice gives the same one.
     """
 
     domain: Domain
     density: Table | Joint
     posterior: ColumnPosterior | PaperPosterior | PlanePosterior | None
+    recordings: tuple[Recording | None, ...]
     seed: int
 
     def logpdf(self, X: Array) -> Array:
@@ -83,10 +87,15 @@ class Model:
         )
         return np.array([np.interp(x, anchors, ratio) for ratio in ratios])
 
+    def _law(self, source: Any, column: int) -> Law:
+        recording = self.recordings[column]
+        assert recording is not None
+        return Law(source, self.domain.periodic[column], recording.cells)
+
     def marginal(self, column: int) -> Law:
         """Return the law of one column."""
         table = self.density if isinstance(self.density, Table) else self.density.marginal(column)
-        return Law(table, self.domain.periodic[column])
+        return self._law(table, column)
 
     def conditional(self, others: Array, column: int) -> Law:
         """Return the laws of ``column`` given the rows of ``others`` (n, d − 1)."""
@@ -98,4 +107,4 @@ class Model:
             raise ValueError(
                 f"Row {outside[0]} of X lies outside bounds, so nothing can be conditioned on it."
             )
-        return Law(self.density.conditional(column, X), self.domain.periodic[column])
+        return self._law(self.density.conditional(column, X), column)

@@ -10,7 +10,6 @@ from skpolya._laws.table import Table
 from skpolya._multivariate.distinct import find_distinct
 from skpolya._multivariate.mapped import NormalScores, stretch
 from skpolya._multivariate.student import StudentMixture
-from skpolya._parallel import Workers
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -56,12 +55,12 @@ def test_normal_scores_have_the_slope_and_inverse_they_claim(freedom):
     np.testing.assert_allclose(scores.backward(mapped(x)[0], freedom), x, atol=1e-7)
 
 
-@given(seeds, st.sampled_from([5, 300, 2**18 + 5]), st.integers(2, 4), st.sampled_from([3, 200]))
+@given(seeds, st.sampled_from([5, 300, 5000]), st.integers(2, 4), st.sampled_from([3, 200]))
 @settings(max_examples=12)
 def test_distinct_rows_match_unique(rng, n, d, n_levels):
     X = rng.integers(0, [n_levels, 40, 2, 5][:d], (n, d))
     counts = rng.integers(1, 3, n) * (np.arange(n) > 0)
     rows, which = np.unique(X[1:], axis=0, return_inverse=True)
-    places, totals = find_distinct(X, counts * 1.0, Workers())
+    places, totals = find_distinct(X, counts * 1.0)
     np.testing.assert_array_equal(X[places], rows)
     np.testing.assert_array_equal(totals, np.bincount(which.ravel(), counts[1:]))

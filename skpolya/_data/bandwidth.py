@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from skpolya._data import kernels
-from skpolya._data.grids import is_grid
+from skpolya._data.column import read_column
 from skpolya._data.resampling import pick
 from skpolya._data.summary import Summary
-from skpolya._data.tally import Tally, tally
+from skpolya._data.tally import Tally, kish_size, tally
 from skpolya._data.units import fold
 from skpolya._types import Array
 
+_OPEN = np.array([-np.inf, np.inf])
 _ENOUGH = 2**17  # Evenly spread points that trace whatever a wide kernel leaves.
 
 
@@ -21,19 +22,23 @@ def reference_width(deviation: float, n_rows: float, n_columns: int) -> float:
 
 
 def _spread_of(x: Array, counts: Array) -> float:
-    order = x.argsort()
+    order = x.argsort()[: max(np.count_nonzero(~np.isnan(x)), 1)]
     below = counts[order].cumsum()
-    return Summary(x[order], below - counts[order] / 2, below[-1]).frame()[1]
+    return Summary(np.nan_to_num(x[order]), below - counts[order] / 2, below[-1]).frame()[1]
 
 
 def _independent_rows(rows: Array, counts: Array) -> float:
-    """Count the rows in a way that, as in KernelDensity, ignores the scale of their weights."""
-    kish = counts.sum() ** 2 / (counts @ counts)
-    if kish < len(rows) * (1 - 1e-9):
-        levels = (np.unique(x[: 2**14]) for x in rows.T[:3])
-        if all(is_grid(x, np.ones(len(x))) for x in levels):
-            return max(kish, min(counts.sum() / counts.min(), 1e5))
-    return kish
+    """Count the rows in a way that, as in KernelDensity, ignores the scale of their weights.
+
+    The rarer distinct rows are taken to be single ones.
+    """
+    kish = kish_size(counts)
+    if kish > len(rows) * (1 - 1e-9):
+        return kish
+    counts = (counts / np.quantile(counts, 0.1, method="lower")).round(6)
+    parts = (tally(x, counts, True) for x in rows.T[:3] if not np.isnan(x).all())
+    sizes = [read_column(part, _OPEN, _OPEN, False).size for part in parts]
+    return max(kish, min(max(sizes), _ENOUGH))
 
 
 class Kernel(NamedTuple):
@@ -42,7 +47,7 @@ class Kernel(NamedTuple):
     name: str
     bandwidth: float
 
-    def assess(self, rows: Array, counts: Array) -> tuple[int, bool]:
+    def assess(self, rows: Array, counts: Array, correlation: float) -> tuple[int, bool]:
         """Return how many rows' worth of evidence ``rows`` (n, d) hold once they are spread, and
         whether the kernel is wide, which it is from a quarter of the reference width.
 
@@ -50,7 +55,7 @@ class Kernel(NamedTuple):
         there were more of them. So it may if the rows are so few that the kernel is all there is
         to show.
         """
-        n_rows, n_columns = _independent_rows(rows, counts), rows.shape[1]
+        n_rows, n_columns = max(_independent_rows(rows, counts) / correlation, 1), rows.shape[1]
         width = self.bandwidth * kernels.deviation(self.name, n_columns)
         step = len(rows) // 2048 + 1
         spread = np.median([_spread_of(x[::step], counts[::step]) for x in rows.T[:32]])
@@ -73,14 +78,19 @@ class Kernel(NamedTuple):
             directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         return self.bandwidth * kernels.radius(self.name, n_columns, levels[:, :1]) * directions
 
-    def smooth(self, column: Tally, turn: Array, periodic: bool, is_wide: bool = False) -> Tally:
-        """Spread one column, as many light points of the same total count."""
-        total = column.counts.sum()
+    def smooth(
+        self, column: Tally, turn: Array, periodic: bool, correlation: float
+    ) -> tuple[Tally, bool]:
+        """Spread one column, as many light points whose counts sum to their evidence.
+
+        Also says whether the kernel is wide.
+        """
+        evidence, is_wide = self.assess(column.values[:, None], column.counts, correlation)
         n_points = int(np.clip(len(column.values), 2**14, 2**16 if is_wide else 2**18))
         steps = self.steps(n_points, 1, np.random.default_rng(0))[:, 0]
         points = fold(resample(column.values, column.counts, n_points) + steps, turn, periodic)
         values, counts, _ = tally(points, None, True)
-        return Tally(values, counts * (total / n_points), n_points)
+        return Tally(values, counts * min(evidence / n_points, 1), len(values)), is_wide
 
 
 def _irrationals(n_axes: int) -> Array:

@@ -37,6 +37,22 @@ class Cells:
     bounds: Array
     periodic: bool
 
+    @classmethod
+    def none(cls, bounds: Array, periodic: bool) -> "Cells":
+        """Return the cells of a column that has none."""
+        empty = np.zeros(0)
+        return cls(empty, empty, empty, empty, empty, bounds, periodic)
+
+    @classmethod
+    def pooled(cls, parts: list["Cells"], weights: list[float]) -> "Cells":
+        """Merge the cells of parts of a column, which hold these shares of its rows."""
+        table = np.hstack([[p.values, p.lows, p.highs, p.softness] for p in parts])
+        shares = np.concatenate([w * p.shares for w, p in zip(weights, parts, strict=True)])
+        _, first, which = np.unique(table[0], return_index=True, return_inverse=True)
+        values, lows, highs, softness = table[:, first]
+        shares = np.bincount(which, shares)
+        return cls(values, lows, highs, softness, shares, parts[0].bounds, parts[0].periodic)
+
     def _edges(self, x: Array) -> tuple[Array, Array]:
         """Return how far ``x`` lies past each cell's two ends, in its softness: (n_cells, n)."""
         with np.errstate(over="ignore"):
@@ -44,7 +60,7 @@ class Cells:
             past = (x - ends) / self.softness[:, None]
         return past[0].clip(-1e9, 1e9), past[1].clip(-1e9, 1e9)
 
-    def below(self, x: Array) -> Array:
+    def _below(self, x: Array) -> Array:
         """Return the share of each cell, uncut and unwrapped, below ``x``: (n_cells, n)."""
         past_low, past_high = self._edges(x)
         lengths = ((self.highs - self.lows) / self.softness)[:, None]
@@ -59,7 +75,7 @@ class Cells:
             past_low, past_high = self._edges(x + shift)
             near = (past_low > -9) & (past_high < 9)
             heights[near] += ndtr(past_low[near]) - ndtr(past_high[near])
-        inside = 1.0 if self.periodic else np.diff(self.below(self.bounds))
+        inside = 1.0 if self.periodic else np.diff(self._below(self.bounds))
         return heights / ((self.highs - self.lows)[:, None] * inside)
 
     def knots(self) -> Array:

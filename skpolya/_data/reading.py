@@ -1,139 +1,111 @@
-"""From one raw column, of any length, to a `Column` that is ready to fit."""
+"""Reading one raw column, of any length, a chunk at a time."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._data.bandwidth import Kernel
-from skpolya._data.domain import Domain
-from skpolya._data.sketch import sketch
+from skpolya._data.cells import Cells
+from skpolya._data.column import Column, read_column
 from skpolya._data.summary import Summary
-from skpolya._data.tally import (
-    CHUNK,
-    NO_WEIGHT,
-    Tally,
-    Weights,
-    choose_turn,
-    pool,
-    tally,
-    turned,
-)
-from skpolya._data.ties import Column, summarise
+from skpolya._data.tally import CHUNK, NO_WEIGHT, Tally, Weights, choose_turn, pool, tally, turned
 from skpolya._data.units import wrap
 from skpolya._parallel import Workers, blocks_of
 from skpolya._types import Array
 
-_MAX_DISTINCT = 2**20
+_MAX_DISTINCT = 2**20  # A tally of more values is read by itself, rather than merged with the next.
+
+
+class Reader(NamedTuple):
+    """How to read a column.
+
+    Attributes
+    ----------
+    bounds, periodic : where it lives.
+    kernel : spreads every row, if the user gave a bandwidth.
+    resolution : the width of every value, if the user gave one.
+    correlation : how many consecutive rows are worth one.
+    """
+
+    bounds: Array
+    periodic: bool
+    kernel: Kernel | None = None
+    resolution: float | None = None
+    correlation: float = 1.0
+
+    def tally(self, x: Array, weights: Weights, rows: slice) -> Tally:
+        """Tally those of some ``rows`` that have a value."""
+        x = wrap(np.asarray(x[rows], dtype=float), *self.bounds) if self.periodic else x[rows]
+        return tally(x, weights.of(rows), weights.whole)
+
+    def read_tally(self, part: Tally, turn: Array | None = None) -> Column:
+        """Read a tally. A periodic column is cut open at ``turn``, by default opposite its rows."""
+        if self.periodic:
+            turn = choose_turn(part, self.bounds) if turn is None else turn
+            part = turned(part, turn)
+        turn = self.bounds if turn is None else turn
+        if self.kernel is None:
+            options = self.resolution, self.correlation
+            return read_column(part, self.bounds, turn, self.periodic, *options)
+        spread, is_wide = self.kernel.smooth(part, turn, self.periodic, self.correlation)
+        return read_column(spread, self.bounds, turn, self.periodic)._replace(is_noiseless=is_wide)
+
+    def read(self, x: Array, weights: Weights, workers: Workers) -> Column:
+        """Read ``x`` in as few parts as memory allows: one, unless it has very many values."""
+        turn, tasks = None, chunks(weights, len(x))
+        if self.periodic and len(tasks) > 1:
+            turn = choose_turn(self.tally(x, weights, *tasks[0]), self.bounds)
+
+        def as_part(tallied: Tally) -> _Part:
+            return _Part(tallied.counts.sum(), self.read_tally(tallied, turn))
+
+        def shrunk(tallied: Tally) -> Tally | _Part:
+            return tallied if len(tallied.values) <= _MAX_DISTINCT else as_part(tallied)
+
+        held: Tally | None = None
+        parts: list[_Part] = []
+        for result in workers.scan(lambda rows: shrunk(self.tally(x, weights, rows)), tasks):
+            if isinstance(result, Tally) and held is not None:
+                result, held = shrunk(pool([held, result])), None
+            if isinstance(result, Tally):
+                held = result
+            else:
+                parts.append(result)
+        if held is not None and len(held.values):
+            if not parts:  # One tally holds every row, so nothing depends on their order.
+                return self.read_tally(held)
+            parts.append(as_part(held))
+        while len(parts) > 1:  # A few at a time, since each is read off at the knots of all.
+            groups = [tuple(parts[some]) for (some,) in blocks_of(len(parts), 8)]
+            parts = list(workers.scan(_pooled, groups))
+        return parts[0].column
 
 
 class _Part(NamedTuple):
-    """The summary of some of a column's rows, and their count."""
+    """The count of some of a column's rows, and their reading."""
 
-    size: float
+    weight: float
     column: Column
 
 
-def chunks(weights: Weights, n_rows: int) -> list[slice]:
-    """Cut a column into pieces that fit in memory, leaving out any that have no weight."""
-    pieces = [rows for (rows,) in blocks_of(n_rows, CHUNK)]
-    raw = weights.raw
-    return [rows for rows in pieces if raw is None or raw[rows].max() > NO_WEIGHT * weights.largest]
-
-
-def chunk_of(
-    x: Array, weights: Weights, domain: Domain, rows: slice
-) -> tuple[Array, Array | None, bool]:
-    """Return the arguments with which to tally some ``rows`` of a column."""
-    return domain.enter(x[rows, None])[:, 0], weights.of(rows), weights.whole
-
-
-def _smoothed(part: Tally, kernel: Kernel, bounds: Array, turn: Array, periodic: bool) -> Column:
-    evidence, is_wide = kernel.assess(part.values[:, None], part.counts)
-    values, counts, n_points = kernel.smooth(part, turn, periodic, is_wide)
-    spread = Tally(values, counts * (min(evidence, n_points) / counts.sum()), n_points)
-    return summarise(spread, bounds, turn, periodic)._replace(is_noiseless=is_wide)
+def chunks(weights: Weights, n_rows: int) -> list[tuple[slice]]:
+    """Cut a column into equal pieces that fit in memory, leaving out any that have no weight."""
+    pieces, raw = blocks_of(n_rows, -(-n_rows // -(-n_rows // CHUNK))), weights.raw
+    return [each for each in pieces if raw is None or raw[each].max() > NO_WEIGHT * weights.largest]
 
 
 def _pooled(*parts: _Part) -> _Part:
-    """Pool the summaries of parts of a column."""
-    n_rows, first = sum(size for size, _ in parts), parts[0].column
-    knots = np.unique(np.concatenate([part.summary.knots for _, part in parts]))
-    below, smooth, evidence, atoms = np.zeros(len(knots)), 0.0, 0.0, []
-    for size, part in parts:
-        summary, mass = part.summary, size * (1 - part.atoms[2].sum())
-        below += (
-            mass / summary.total * np.interp(knots, summary.knots, summary.below, 0, summary.total)
-        )
-        smooth, evidence = smooth + mass, evidence + summary.total
-        atoms.append(part.atoms * np.array([[1], [1], [size / n_rows]]))
-    found = np.hstack(atoms)
-    _, firsts, which = np.unique(found[0], return_index=True, return_inverse=True)
+    """Pool the readings of parts of a column. The one with most in cells speaks for the ties."""
+    total = sum(count for count, _ in parts)
+    knots = np.unique(np.concatenate([column.summary.knots for _, column in parts]))
+    below, smooth = np.zeros(len(knots)), 0.0
+    for count, column in parts:
+        own = column.summary
+        below += count / column.size * np.interp(knots, own.knots, own.below, 0, own.total)
+        smooth += count / column.size * own.total
+    evidence = sum(column.summary.total for _, column in parts)
     summary = Summary(knots, below * (evidence / smooth), evidence).thinned(2**14)
-    merged = np.vstack([found[:2, firsts], np.bincount(which, found[2])])
-    return _Part(n_rows, first._replace(summary=summary, atoms=merged))
-
-
-def summarise_tally(
-    part: Tally,
-    bounds: Array,
-    periodic: bool,
-    kernel: Kernel | None = None,
-    turn: Array | None = None,
-) -> Column:
-    """Summarise a tally: by ``kernel`` if there is one, else by treating its ties.
-
-    A periodic column is cut open at ``turn``, by default opposite its rows.
-    """
-    if periodic:
-        turn = choose_turn(part, bounds) if turn is None else turn
-        part = turned(part, turn)
-    turn = bounds if turn is None else turn
-    if kernel is None:
-        return summarise(part, bounds, turn, periodic)
-    return _smoothed(part, kernel, bounds, turn, periodic)
-
-
-def _shared_turn(x: Array, weights: Weights, rows: slice, bounds: Array) -> Array:
-    """Choose where to cut open a periodic column from those of its ``rows`` with weight."""
-    x = x[rows] if weights.raw is None else x[rows][weights.raw[rows] > 0]
-    some = wrap(x[:: len(x) // 2**16 + 1].astype(float), *bounds)
-    return choose_turn(tally(some, None, True), bounds)
-
-
-def prepare_column(
-    x: Array, weights: Weights, domain: Domain, kernel: Kernel | None, workers: Workers
-) -> Column:
-    """Summarise ``x`` in as few parts as memory allows: one, unless it has very many values."""
-    bounds, periodic = domain.bounds[0], bool(domain.periodic[0])
-    tasks = [(rows,) for rows in chunks(weights, len(x))]
-    turn = _shared_turn(x, weights, tasks[0][0], bounds) if periodic and len(tasks) > 1 else None
-
-    def as_part(tallied: Tally) -> _Part:
-        return _Part(tallied.counts.sum(), summarise_tally(tallied, bounds, periodic, kernel, turn))
-
-    def shrunk(tallied: Tally) -> Tally | _Part:
-        """Keep a tally while it is small enough to be merged with others."""
-        return tallied if len(tallied.values) <= _MAX_DISTINCT else as_part(tallied)
-
-    def read(rows: slice) -> Tally | _Part:
-        chunk = chunk_of(x, weights, domain, rows)
-        sketched = sketch(*chunk) if kernel is None else None
-        return shrunk(tally(*chunk)) if sketched is None else as_part(sketched)
-
-    held: Tally | None = None
-    parts: list[_Part] = []
-    for result in workers.scan(read, tasks):
-        if isinstance(result, Tally) and held is not None:
-            result, held = shrunk(pool([held, result])), None
-        if isinstance(result, Tally):
-            held = result
-        else:
-            parts.append(result)
-    if held is not None:
-        if not parts:  # One tally holds every row, so nothing depends on their order.
-            return summarise_tally(held, bounds, periodic, kernel)
-        parts.append(as_part(held))
-    while len(parts) > 1:  # A few at a time, since each is read off at the knots of all.
-        groups = [tuple(parts[some]) for (some,) in blocks_of(len(parts), 8)]
-        parts = list(workers.scan(_pooled, groups))
-    return parts[0].column
+    cells = Cells.pooled([column.cells for _, column in parts], [c / total for c, _ in parts])
+    lead = max((column for _, column in parts), key=lambda column: column.cells.shares.sum())
+    least = min(column.least for _, column in parts)
+    return _Part(total, lead._replace(summary=summary, cells=cells, least=least))

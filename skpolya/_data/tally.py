@@ -9,7 +9,7 @@ from skpolya._data.units import wrap
 from skpolya._parallel import Workers, blocks_of
 from skpolya._types import Array
 
-CHUNK = 2**22  # A longer column is sorted a piece at a time.
+CHUNK = 2**21  # A longer column is sorted a piece at a time.
 NO_WEIGHT = 2.0**-300  # Of the largest. Less is none, so that no square underflows.
 _BLOCK = 2**17  # Weights per pass, so that temporaries stay in cache.
 
@@ -36,6 +36,13 @@ class Weights(NamedTuple):
         return map_chunks(
             lambda raw: self.factor * _relative(raw, self.largest), self.raw[rows], _BLOCK
         )
+
+    def every(self, step: int, n_rows: int, workers: Workers) -> "Weights":
+        """Keep one in ``step`` of the rows that have weight, and give the others none."""
+        raw = np.ones(n_rows) if self.raw is None else self.raw
+        kept, thinned = np.flatnonzero(raw)[::step], np.zeros(n_rows)
+        thinned[kept] = raw[kept]
+        return as_counts(thinned, thinned.max(), workers)
 
 
 def _relative(weights: Array, largest: float) -> Array:
@@ -64,6 +71,11 @@ def as_counts(weights: Array, largest: float, workers: Workers) -> Weights:
     return Weights(weights, factor * total, False, largest, factor)
 
 
+def kish_size(counts: Array) -> float:
+    """Return how many rows ``counts`` are worth if each is one row, repeated or weighted."""
+    return float(counts.sum() ** 2 / np.einsum("i,i", counts, counts))
+
+
 class Tally(NamedTuple):
     """Sorted distinct ``values``, their ``counts``, and how many rows gave them."""
 
@@ -73,7 +85,7 @@ class Tally(NamedTuple):
 
 
 def tally(x: Array, counts: Array | None, whole: bool, in_runs: bool = False) -> Tally:
-    """Tally one column. If it comes ``in_runs`` that are sorted already, they are merged."""
+    """Tally one column, leaving out NaN. Say if it comes ``in_runs`` that are sorted already."""
     x = x if x.dtype == np.float32 else np.asarray(x, dtype=float)  # float32 sorts twice as fast.
     if counts is None:
         x = np.sort(x)
@@ -82,6 +94,9 @@ def tally(x: Array, counts: Array | None, whole: bool, in_runs: bool = False) ->
             x, counts = x[counts > 0], counts[counts > 0]
         order = x.argsort(kind="stable" if in_runs else None)
         x, counts = x.take(order), counts.take(order)
+    if len(x) and np.isnan(x[-1]):
+        known = slice(x.searchsorted(np.nan))
+        x, counts = x[known], None if counts is None else counts[known]
     n_rows = counts.sum() if counts is not None and whole else len(x)
     repeats = x[1:] == x[:-1]
     if repeats.any():

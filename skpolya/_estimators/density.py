@@ -11,14 +11,19 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skpolya._checks import check_flag, check_int, check_number, refuse
+from skpolya._data.autocorrelation import autocorrelation_time
 from skpolya._estimators import parameters
-from skpolya._estimators.fitting import comparable_bandwidth, fit_adaptive, sphere_domain
+from skpolya._estimators.fitting import (
+    Reading,
+    comparable_bandwidth,
+    fit_adaptive,
+    fit_paper,
+    sphere_domain,
+)
 from skpolya._estimators.inputs import DTYPES, check_finite, check_rows, read_weights
 from skpolya._estimators.pickling import StoredEstimator
 from skpolya._laws.law import Law
 from skpolya._laws.table import Table
-from skpolya._model import Model
-from skpolya._paper.entry import fit_paper_prior
 from skpolya._random import Seed, generator
 from skpolya._types import Array
 
@@ -55,12 +60,14 @@ class BasePolyaDensity(DensityMixin, StoredEstimator):
             domain = parameters.read_domain(params, n_columns)
         check_rows(rows, span, weights, domain, getattr(X, "columns", None))
 
+        correlation = parameters.read_correlation(params) or autocorrelation_time(rows)
+        reading = Reading(kernel, parameters.read_resolutions(params, n_columns), correlation)
+
         evidence = None
         if params["prior"] == "paper":
-            fit, evidence = fit_paper_prior(rows, weights, domain, kernel, settings, cutoff)
+            model, fit, evidence = fit_paper(rows, weights, domain, reading, settings, cutoff)
         else:
-            fit = fit_adaptive(rows, weights, domain, kernel, settings)
-        model = Model(domain, fit.density, fit.posterior, settings.entropy)
+            model, fit = fit_adaptive(rows, weights, domain, reading, settings)
         if kernel is None:
             bandwidth = comparable_bandwidth(model, weights.total, params["kernel"])
         else:
@@ -70,6 +77,8 @@ class BasePolyaDensity(DensityMixin, StoredEstimator):
 
         validate_data(self, X, skip_check_array=True)
         self._model, self.bandwidth_ = model, bandwidth
+        self.resolution_ = np.array([each.resolution if each else 0.0 for each in model.recordings])
+        self.autocorrelation_time_ = correlation
         self.depths_, self.depth_weights_ = fit.depths, fit.depth_weights
         self.ess_, self.r_hat_ = fit.diagnostics.ess, fit.diagnostics.r_hat
         if evidence is None:

@@ -1,21 +1,46 @@
-"""The adaptive prior, from validated rows to a fit, at any width."""
+"""From checked rows and parameters to a fitted model, under either prior and at any width."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._data import kernels, sphere
 from skpolya._data.bandwidth import Kernel, reference_width
 from skpolya._data.domain import Domain
-from skpolya._data.reading import prepare_column
+from skpolya._data.reading import Reader
+from skpolya._data.recording import Recording
 from skpolya._data.tally import Weights
 from skpolya._model import Model
 from skpolya._multivariate.blend import fit_joint
 from skpolya._multivariate.points import spread, untie
+from skpolya._paper.entry import fit_paper_prior
 from skpolya._tree.depths import Fit
 from skpolya._tree.settings import Settings
 from skpolya._types import Array
 from skpolya._univariate.ensemble import fit_column
+
+_ENTROPY_DRAWS = 256
+
+
+class Reading(NamedTuple):
+    """How the user wants the rows read.
+
+    Attributes
+    ----------
+    kernel : spreads every row, if the bandwidth is a number.
+    resolutions : the width of each column's values, or None to find it.
+    correlation : how many consecutive rows are worth one.
+    """
+
+    kernel: Kernel | None
+    resolutions: list[float | None]
+    correlation: float
+
+    def reader(self, domain: Domain, k: int) -> Reader:
+        """Return the reader of the numeric column ``k``."""
+        place = domain.bounds[k], bool(domain.periodic[k])
+        return Reader(*place, self.kernel, self.resolutions[k], self.correlation)
 
 
 def sphere_domain(X: Array, weights: Weights) -> Domain:
@@ -26,24 +51,58 @@ def sphere_domain(X: Array, weights: Weights) -> Domain:
     return Domain(sphere.BOUNDS, np.array([False, True]), np.zeros(2, int), centre)
 
 
+def _fit_table(
+    X: Array, weights: Weights, domain: Domain, reading: Reading, settings: Settings
+) -> tuple[Fit, list[Recording | None]]:
+    X = domain.enter(X)
+    if reading.kernel is None or domain.n_levels.all():
+        readers = [None if n else reading.reader(domain, k) for k, n in enumerate(domain.n_levels)]
+        points = untie(X, weights, readers, reading.correlation, settings)
+    else:
+        points, is_wide = spread(X, weights, domain, reading.kernel, reading.correlation, settings)
+        settings = replace(settings, is_noiseless=is_wide)
+    return fit_joint(points, settings), [each and each.recording() for each in points.columns]
+
+
 def fit_adaptive(
-    X: Array, weights: Weights, domain: Domain, kernel: Kernel | None, settings: Settings
-) -> Fit:
-    """Fit rows (n, d) that lie in ``domain``, spread by ``kernel`` if there is one."""
-    settings = replace(settings, has_kernel=kernel is not None)
-    if X.shape[1] == 1:
-        column = prepare_column(X[:, 0], weights, domain, kernel, settings.workers)
-        return fit_column(column, replace(settings, is_noiseless=column.is_noiseless))
-    if kernel is None:
-        return fit_joint(untie(domain.enter(X), weights, domain, settings), settings)
-    points, is_wide = spread(domain.enter(X), weights, domain, kernel, settings)
-    return fit_joint(points, replace(settings, is_noiseless=is_wide))
+    X: Array, weights: Weights, domain: Domain, reading: Reading, settings: Settings
+) -> tuple[Model, Fit]:
+    """Fit the default prior to rows (n, d) that lie in ``domain``."""
+    settings = replace(settings, has_kernel=reading.kernel is not None)
+    if X.shape[1] == 1 and not domain.n_levels[0]:
+        column = reading.reader(domain, 0).read(X[:, 0], weights, settings.workers)
+        fit = fit_column(column, replace(settings, is_noiseless=column.is_noiseless))
+        recordings: list[Recording | None] = [column.recording()]
+    else:
+        # Held-out rows judge the forest, and a row's neighbours in time would vouch for it. So
+        # rows are kept about half an autocorrelation time apart, which loses little evidence.
+        step = max(int(reading.correlation / 2), 1)
+        if step > 1:
+            weights = weights.every(step, len(X), settings.workers)
+            reading = reading._replace(correlation=reading.correlation / step)
+        fit, recordings = _fit_table(X, weights, domain, reading, settings)
+    return Model(domain, fit.density, fit.posterior, tuple(recordings), settings.entropy), fit
+
+
+def fit_paper(
+    X: Array,
+    weights: Weights,
+    domain: Domain,
+    reading: Reading,
+    settings: Settings,
+    cutoff: float | None,
+) -> tuple[Model, Fit, Array]:
+    """Fit one of the paper's priors; also return each depth's log marginal likelihood."""
+    reader = reading.reader(domain, 0)
+    fit, evidence = fit_paper_prior(X[:, 0], weights, reader, settings, cutoff)
+    recording = Recording.exact(reader.bounds, reader.periodic)
+    return Model(domain, fit.density, fit.posterior, (recording,), settings.entropy), fit, evidence
 
 
 def comparable_bandwidth(model: Model, n_rows: float, kernel: str) -> float:
     """Return Silverman's bandwidth for the round normal that has the fitted density's entropy."""
     n_columns = len(model.domain.bounds)
-    rows = model.sample(256, np.random.default_rng(0))
+    rows = model.sample(_ENTROPY_DRAWS, np.random.default_rng(0))
     deviation = np.exp(-model.logpdf(rows).mean() / n_columns) / np.sqrt(2 * np.pi * np.e)
     return float(
         reference_width(deviation, n_rows, n_columns) / kernels.deviation(kernel, n_columns)

@@ -114,6 +114,34 @@ def read_kernel(params: dict[str, Any]) -> Kernel | None:
     return Kernel(name, check_number("bandwidth", bandwidth, '"auto", "scott", "silverman" or '))
 
 
+def read_resolutions(params: dict[str, Any], n_columns: int) -> list[float | None]:
+    """Check ``resolution``; None stands for "auto"."""
+    widths = [
+        None if is_auto(each) else check_number("resolution", each, _AUTO, zero=True)
+        for each in as_list(params["resolution"])
+    ]
+    if len(widths) not in (1, n_columns):
+        allowed = f"one width, or one for each of the {n_columns} columns"
+        raise refuse("resolution", params["resolution"], allowed)
+    is_other = not isinstance(params["bandwidth"], str) or params["metric"] == "haversine"
+    if any(widths) and (is_other or params["prior"] == "paper"):
+        raise ValueError(
+            'resolution cannot be set with a numeric bandwidth, metric="haversine" or '
+            'prior="paper". Leave it at "auto".'
+        )
+    return widths * (n_columns // len(widths))
+
+
+def read_correlation(params: dict[str, Any]) -> float | None:
+    """Check ``autocorrelation_time``; None stands for "auto"."""
+    time = params["autocorrelation_time"]
+    if is_auto(time):
+        return None
+    if check_number("autocorrelation_time", time, _AUTO) < 1:
+        raise refuse("autocorrelation_time", time, '"auto" or at least 1')
+    return float(time)
+
+
 def is_spherical(params: dict[str, Any], n_columns: int) -> bool:
     """Check the metric, and tell whether it is the sphere's."""
     metric, options = params["metric"], params["metric_params"]

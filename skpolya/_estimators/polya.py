@@ -31,6 +31,12 @@ bounds : pair, list of pairs or None, default=None
     ``(low, high)`` for all columns or for each. None or an infinity leaves a side open.
 periodic : bool or list of bool, default=False
     Whether each column wraps round, with ``bounds`` as its period. For one or two columns.
+resolution : float, list or "auto", default="auto"
+    The width that a recorded value stands for, such as 0.1 for readings to one decimal: one for
+    all columns, or one for each. ``"auto"`` reads it from the ties, value by value.
+autocorrelation_time : float or "auto", default=1.0
+    How many consecutive rows are worth one independent row. ``"auto"`` estimates it from their
+    order, for MCMC output and time series.
 bandwidth : float or {{"auto", "scott", "silverman"}}, default="auto"
     A number spreads each row by ``kernel``, as KernelDensity does. Each string lets the data
     choose the smoothing, which is usually far more accurate.
@@ -61,6 +67,10 @@ log_marginal_likelihood_ : ndarray of shape (n_depths,)
     Of each depth, without the depth prior. Only under ``prior="paper"``.
 ess_, r_hat_ : float
     The effective sample size and split R-hat of the density.
+resolution_ : ndarray of shape (n_features,)
+    The typical width that a value stood for; 0 for a column without ties.
+autocorrelation_time_ : float
+    The time given or estimated.
 bandwidth_ : float
     The bandwidth given, or that of a comparable kernel.
 n_features_in_ : int
@@ -102,6 +112,8 @@ cutoff : float or "auto", default="auto"
         cutoff: float | str = "auto",
         bounds: Any = None,
         periodic: bool | Sequence[bool] = False,
+        resolution: float | Sequence[float | str] | str = "auto",
+        autocorrelation_time: float | str = 1.0,
         bandwidth: float | str = "auto",
         kernel: str = "gaussian",
         metric: str = "euclidean",
@@ -124,6 +136,8 @@ cutoff : float or "auto", default="auto"
         self.cutoff = cutoff
         self.bounds = bounds
         self.periodic = periodic
+        self.resolution = resolution
+        self.autocorrelation_time = autocorrelation_time
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.metric = metric
@@ -159,6 +173,8 @@ class SplinePolyaTreeDensity(BasePolyaDensity):
         floor: float | str = "auto",
         bounds: Any = None,
         periodic: bool | Sequence[bool] = False,
+        resolution: float | Sequence[float | str] | str = "auto",
+        autocorrelation_time: float | str = 1.0,
         bandwidth: float | str = "auto",
         kernel: str = "gaussian",
         metric: str = "euclidean",
@@ -180,6 +196,8 @@ class SplinePolyaTreeDensity(BasePolyaDensity):
         self.floor = floor
         self.bounds = bounds
         self.periodic = periodic
+        self.resolution = resolution
+        self.autocorrelation_time = autocorrelation_time
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.metric = metric

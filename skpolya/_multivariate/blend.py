@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from skpolya._data.ties import Column
+from skpolya._data.column import Column
 from skpolya._multivariate.dependence import View, climb
 from skpolya._multivariate.joint import Joint
 from skpolya._multivariate.mapped import Mapped, NormalScores, Standardised, knees_of, log_density

@@ -1,9 +1,9 @@
 """The paper's priors, from validated rows to a fit."""
 
-from skpolya._data.bandwidth import Kernel
-from skpolya._data.domain import Domain
-from skpolya._data.reading import chunk_of, chunks
-from skpolya._data.tally import Tally, Weights, pool, tally
+from functools import partial
+
+from skpolya._data.reading import Reader, chunks
+from skpolya._data.tally import Weights, pool
 from skpolya._paper.hierarchy import fit_paper
 from skpolya._tree.depths import Diagnostics, Fit
 from skpolya._tree.settings import Settings
@@ -11,22 +11,16 @@ from skpolya._types import Array
 
 
 def fit_paper_prior(
-    X: Array,
-    weights: Weights,
-    domain: Domain,
-    kernel: Kernel | None,
-    settings: Settings,
-    cutoff: float | None,
+    x: Array, weights: Weights, reader: Reader, settings: Settings, cutoff: float | None
 ) -> tuple[Fit, Array]:
     """Fit one of the paper's priors; also return each depth's log marginal likelihood."""
-
-    def read(rows: slice) -> Tally:
-        return tally(*chunk_of(X[:, 0], weights, domain, rows))
-
-    tasks = [(rows,) for rows in chunks(weights, len(X))]
-    column = pool(list(settings.workers.scan(read, tasks)))
-    bounds, periodic, recipe = domain.bounds[0], bool(domain.periodic[0]), settings.recipe
-    values, counts, _ = column if kernel is None else kernel.smooth(column, bounds, periodic)
+    parts = settings.workers.scan(partial(reader.tally, x, weights), chunks(weights, len(x)))
+    column, recipe = pool(list(parts)), settings.recipe
+    bounds, periodic = reader.bounds, reader.periodic
+    if reader.kernel is None:
+        values, counts = column.values, column.counts / reader.correlation
+    else:
+        (values, counts, _), _ = reader.kernel.smooth(column, bounds, periodic, reader.correlation)
     fit = fit_paper(
         values,
         counts,

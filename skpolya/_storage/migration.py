@@ -122,8 +122,30 @@ def _column_posterior(old: Fields) -> Fields:
     return old | {"cells": cells}
 
 
+def _model(old: Fields) -> Fields:
+    """Add the recordings. Of those, format 1 knew only the point masses of a single column."""
+    domain, no_atoms = old["domain"], np.zeros((3, 0))
+    has_atoms = (old["posterior"] or {}).get("kind") == "column posterior"
+    recordings = tuple(
+        {
+            "kind": "recording",
+            "cells": old["posterior"]["cells"]
+            if has_atoms
+            else _cells(no_atoms, bounds, bool(wraps)),
+            "levels": np.zeros(0),
+            "ranges": np.zeros((2, 0)),
+            "unit": 0.0,
+            "least": -np.inf,
+            "resolution": 0.0,
+        }
+        for bounds, wraps in zip(domain["bounds"], domain["periodic"], strict=True)
+    )
+    return old | {"recordings": recordings}
+
+
 _CONVERTERS: dict[str, Callable[[Fields], Fields]] = {
     "domain": _domain,
+    "model": _model,
     "recipe": _recipe,
     "column posterior": _column_posterior,
 }
@@ -140,5 +162,10 @@ def _converted(value: Any) -> Any:
 def from_format_1(state: Fields) -> Fields:
     """Return the state of format 2 for the attributes of an estimator in format 1."""
     attributes = {key: state[key] for key in state if key not in ("_model", "_sklearn_version")}
-    records = {"_model": _converted(state["_model"])} if "_model" in state else {}
+    attributes |= {"resolution": "auto", "autocorrelation_time": 1.0}
+    records = {}
+    if "_model" in state:
+        records["_model"] = _converted(state["_model"])
+        attributes["resolution_"] = np.zeros(state["n_features_in_"])
+        attributes["autocorrelation_time_"] = 1.0
     return {"format": 2, "attributes": attributes, "records": records}

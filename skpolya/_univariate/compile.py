@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skpolya._base_measures.measure import Base
-from skpolya._data.ties import Column
+from skpolya._data.column import Column
 from skpolya._data.units import Frame, wrap
 from skpolya._laws.refinement import tabulate
 from skpolya._laws.table import Table

@@ -6,7 +6,7 @@ import numpy as np
 
 from skpolya._base_measures.measure import Base
 from skpolya._base_measures.search import flat_base, search_bases
-from skpolya._data.ties import Column
+from skpolya._data.column import Column
 from skpolya._tree.depths import SHALLOWEST, Fit
 from skpolya._tree.interpolation import interpolate
 from skpolya._tree.settings import MAX_DEPTH, Settings

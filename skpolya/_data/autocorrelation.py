@@ -1,0 +1,34 @@
+"""How many consecutive rows are worth one independent row."""
+
+import numpy as np
+import scipy  # Its subpackages load on first use, so that workers start sooner.
+
+from skpolya._types import Array
+
+_MAX_ROWS = 2**20  # The start of a longer series speaks for it.
+_MAX_COLUMNS = 32  # As do this many columns, evenly chosen.
+
+
+def _column_time(x: Array) -> float:
+    """Return the integrated autocorrelation time of the ranks of ``x``, or of their distance
+    from the middle if that is longer, by Geyer's initial monotone sequence."""
+    x = x[~np.isnan(x)]
+    if len(x) < 4:
+        return 1.0
+    ordered = np.sort(x)
+    ranks = (ordered.searchsorted(x) + ordered.searchsorted(x, "right") - len(x)) / len(x)
+    series = np.array([ranks, np.abs(ranks) - np.abs(ranks).mean()])
+    size = scipy.fft.next_fast_len(2 * len(x), real=True)
+    covariances = scipy.fft.irfft(np.abs(scipy.fft.rfft(series, size)) ** 2, size)
+    pairs = covariances[:, : len(x) // 2 * 2].reshape(2, -1, 2).sum(axis=2)
+    sums = np.minimum.accumulate(pairs.clip(0), axis=1).sum(axis=1)
+    return float((2 * sums / (covariances[:, 0] + 1e-9) - 1).max())
+
+
+def autocorrelation_time(X: Array) -> float:
+    """Estimate it from the order of the rows: the median over the columns, and at least 1.
+
+    The median, since a table that is merely sorted by one column has no fewer rows for that.
+    """
+    columns = np.asarray(X[:_MAX_ROWS, :: -(-X.shape[1] // _MAX_COLUMNS)], dtype=float).T
+    return float(np.clip(np.median([_column_time(x) for x in columns]), 1, max(len(X) / 4, 1)))

@@ -1,0 +1,161 @@
+"""A column as fitting sees it: a cumulative count, and the values that keep their own cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from skpolya._data.cells import Cells
+from skpolya._data.intervals import Intervals, read_intervals
+from skpolya._data.recording import Recording, decimal_unit
+from skpolya._data.spacing import without_float_error
+from skpolya._data.spreading import scatter, spread
+from skpolya._data.summary import Summary
+from skpolya._data.tally import Tally
+from skpolya._data.units import wrap
+from skpolya._types import Array
+
+_CONSTANT_WIDTH = 1e-3  # Of a constant column's value: the standard deviation that it is given.
+_CONSTANT_ROWS = 400.0  # However many copies there are, they say the same.
+_N_KNOTS = 2**14  # The most that a summary keeps.
+_EDGE_SOFTNESS = 0.004  # Of a cell's width: enough to keep the density continuous.
+_MAX_LEVELS = 2**12  # Repeated values that a model stores; rarer ones are left to the grid.
+
+
+class Column(NamedTuple):
+    """A column, ready to fit.
+
+    Attributes
+    ----------
+    summary : the rows outside flat cells.
+    cells : the rows within them.
+    turn : (2,) the interval that holds the summary: the bounds, or any one period.
+    intervals, slopes : the tied values, and the slope of the log density across each.
+    unit, least : as in `Recording`.
+    ranks : (2, n_intervals) the shares of the rows below each tied value, and up to it.
+    is_noiseless : whether a wide kernel has spread the rows.
+    """
+
+    summary: Summary
+    cells: Cells
+    turn: Array
+    intervals: Intervals
+    slopes: Array
+    ranks: Array
+    unit: float
+    least: float
+    is_noiseless: bool = False
+
+    @property
+    def bounds(self) -> Array:
+        return self.cells.bounds
+
+    @property
+    def periodic(self) -> bool:
+        return self.cells.periodic
+
+    @property
+    def size(self) -> float:
+        """The effective number of rows: how many independent ones hold as much evidence."""
+        return self.summary.total / (1 - self.cells.shares.sum())
+
+    @property
+    def n_levels(self) -> float:
+        """The number of tied values if they hold most of the rows, else infinity."""
+        return len(self.slopes) if np.diff(self.ranks, axis=0).sum() > 0.5 else np.inf
+
+    def quantile(self, q: Array) -> Array:
+        """Return quantiles of the rows as spread here, those in cells included."""
+        cells, summary = self.cells, self.summary
+        if not len(cells.shares):
+            return summary.quantile(q)
+        knots = np.union1d(summary.knots, [cells.lows, cells.highs])
+        below = np.interp(knots, summary.knots, summary.below, 0, summary.total) / self.size
+        with np.errstate(over="ignore"):
+            inside = (knots[:, None] - cells.lows) / (cells.highs - cells.lows)
+        return np.interp(q, below + inside.clip(0, 1) @ cells.shares, knots)
+
+    def untie(self, x: Array, rng: np.random.Generator) -> Array:
+        """Move each tied value among ``x`` to a random point of its interval, in place."""
+        if not len(self.slopes):
+            return x
+        if not self.periodic:
+            return scatter(x, self.intervals, self.slopes, rng)
+        return wrap(scatter(wrap(x, *self.turn), self.intervals, self.slopes, rng), *self.bounds)
+
+    def recording(self) -> Recording:
+        """Keep what is needed to write new values as these were written."""
+        counts, values = self.intervals.counts, self.intervals.values
+        kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
+        ranks = self.ranks[:, kept]
+        ranges = self.quantile(ranks)
+        if not self.periodic:  # A repeated extreme is as far as the column goes.
+            ranges = np.where(ranks < 1e-12, -np.inf, np.where(ranks > 1 - 1e-12, np.inf, ranges))
+        return Recording(
+            self.cells, values[kept], ranges, self.unit, self.least, self.intervals.step
+        )
+
+
+def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> Summary:
+    """Summarise sorted distinct points, counting ``duplication`` rows as one."""
+    below = counts.cumsum()
+    duplication = min(duplication, max(below[-1] / 2, 1))
+    total = below[-1] / duplication
+    if len(points) > 16 * _N_KNOTS:
+        # Few knots will be kept, so first keep the ends and every so many rows of the rest.
+        inner = below.searchsorted(np.linspace(0, below[-1], 4 * _N_KNOTS))
+        inner = inner[np.diff(inner, prepend=-1) > 0]
+        inner = inner[(inner >= _N_KNOTS) & (inner < len(points) - _N_KNOTS)]
+        keep = np.concatenate([np.arange(_N_KNOTS), inner, np.arange(-_N_KNOTS, 0) + len(points)])
+        points, counts, below = points[keep], counts[keep], below[keep]
+    summary = Summary(points, (below - counts / 2) / duplication, total)
+    return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_KNOTS)))
+
+
+def _constant(value: float, count: float, turn: Array, width: float | None) -> Intervals:
+    """One value says nothing of its width, so it gets a small share of its size."""
+    size = min(max(abs(value), 1), np.ptp(turn)) if np.isfinite(turn).all() else abs(value) or 1
+    half = width / 2 if width else _CONSTANT_WIDTH * size / (2 * ndtr(1) - 1)
+    ends = (value + half * np.array([[-1], [1]])).clip(*turn)
+    values, counts = np.array([value]), np.array([count])
+    return Intervals(
+        np.zeros(1, np.intp), values, values, counts, ends, 0.99 * counts, ends, 2 * half, 1.0
+    )
+
+
+def read_column(
+    part: Tally,
+    bounds: Array,
+    turn: Array,
+    periodic: bool,
+    resolution: float | None = None,
+    correlation: float = 1.0,
+) -> Column:
+    """Read a tallied column that lies within ``turn``. See `read_intervals` for the options."""
+    values, counts, n_rows = part
+    intervals = Intervals.none()._replace(duplication=correlation)
+    if n_rows > len(values) or resolution or len(values) < 8:
+        values, tops, counts = without_float_error(values, counts)
+        if len(values) == 1:
+            counts = np.array([_CONSTANT_ROWS])
+            intervals = _constant(values[0], counts[0], turn, resolution)
+        elif n_rows > len(values) or resolution:
+            intervals = read_intervals(values, counts, turn, periodic, resolution, correlation)
+        intervals = intervals._replace(tops=tops[intervals.at])
+    points, rest, slopes = spread(values, counts, intervals)
+    total = counts.sum()
+    ends = counts.cumsum()[intervals.at] if len(slopes) else np.zeros(0)
+
+    own = intervals.kept > 0
+    lows, highs = intervals.cells[:, own]
+    softness, shares = _EDGE_SOFTNESS * (highs - lows), intervals.kept[own] / total
+    return Column(
+        summarise_points(points, rest, intervals.duplication),
+        Cells(intervals.values[own], lows, highs, softness, shares, bounds, periodic),
+        turn,
+        intervals,
+        slopes,
+        np.array([ends - intervals.counts, ends]) / total,
+        decimal_unit(values),
+        0.0 if values[0] >= 0 and not periodic else -np.inf,
+    )

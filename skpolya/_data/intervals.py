@@ -1,0 +1,149 @@
+"""The rule that reads a column: each tied value stands for an interval.
+
+The interval reaches half-way to the next value that is about as common. That is one step on a grid,
+and the distance between heaps for a heap. The smooth density shapes the rows within it, except for
+those that no smooth density would give: the excess of a value that towers over its neighbours, and
+the rows of a few rough levels. They stay in a flat cell round their value. Every share and width
+changes gradually with the counts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skpolya._data.roughness import measure_roughness
+from skpolya._data.spacing import TIED, Ranked, middle_mean, probes
+from skpolya._types import Array
+
+_LIGHTEST = 2.0**-16  # Of the rows. A lighter tie is finer than any summary, and stays a point.
+_POINT_MASS_WIDTH = 0.04  # Of the column's spread: the narrowest cell among values off any grid.
+_BOUND_SHARE = 0.2  # A cell on a bound keeps this much of its reach: more would move the mean.
+_MAX_CELLS = 500  # Each level leaves this fraction of the rows to the smooth density.
+
+
+class Intervals(NamedTuple):
+    """The values that stand for intervals. Each array has one entry for each, along its last axis.
+
+    Attributes
+    ----------
+    at : their positions in the tally.
+    values, tops, counts : as in the tally, and the greatest twin that was merged into each.
+    spans : (2, n) the ends of the interval that the smooth density shapes.
+    kept, cells : the part of the count that stays in a flat cell, and that cell's ends, (2, n).
+    step : the typical width of a value.
+    duplication : how many rows are worth one independent row.
+    """
+
+    at: Array
+    values: Array
+    tops: Array
+    counts: Array
+    spans: Array
+    kept: Array
+    cells: Array
+    step: float
+    duplication: float
+
+    @classmethod
+    def none(cls) -> "Intervals":
+        """Return the intervals of a column without ties."""
+        empty, ends = np.zeros(0), np.zeros((2, 0))
+        return cls(np.zeros(0, np.intp), empty, empty, empty, ends, empty, ends, 0.0, 1.0)
+
+
+def _scales(column: Ranked) -> tuple[float, float]:
+    """Return the typical step between values, and their median distance from the middle.
+
+    A value weighs the square root of its count, so that one point mass decides neither.
+    """
+    at, weights = probes(np.sqrt(column.counts))
+    step = np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights))
+    x = column.values[at]
+    centre = np.quantile(x, 0.5, weights=weights, method="inverted_cdf")
+    spread = np.quantile(np.abs(x - centre), 0.5, weights=weights, method="inverted_cdf")
+    return float(step), float(spread)
+
+
+def _reach(column: Ranked, at: Array, widest: float) -> Array:
+    """Return how far each value's interval extends to the left and to the right: (2, len(at))."""
+    counts = column.counts[at]
+    # A bump of c rows is lost in the noise of c² others, so it need go no further.
+    hiding = np.minimum(counts**2 / 2, (column.total - counts + 1) / 2)
+    limit = np.minimum(2 * column.distances(at, hiding).min(axis=0), widest)
+    reach = np.zeros((2, len(at)))
+    if (is_tied := counts > TIED).any():
+        reach[:, is_tied] = np.minimum(column.like_gaps(at[is_tied]), limit[is_tied]) / 2
+    return reach
+
+
+def _excess(column: Ranked, at: Array, reach: Array, correlation: float) -> Array:
+    """Return the rows by which each value towers over all others in and beside its interval."""
+    excess, least = np.zeros(len(at)), 4 * correlation + np.sqrt(column.total * correlation) / 2
+    tall = np.flatnonzero(column.counts[at] > least)
+    places, distance = at[tall], 2.5 * reach[:, tall].max(axis=0)
+    first, last = column.values.searchsorted(column.values[places] + distance * [[-1], [1]])
+    for k, place, start, stop in zip(tall, places, first, last, strict=True):
+        beside = column.counts[start:place], column.counts[place + 1 : stop]
+        level = max(side.max(initial=1.0) for side in beside)
+        above, chance = column.counts[place] - level, least + 2 * np.sqrt(level) + level / 2
+        excess[k] = above * min(max(above / chance - 1, 0), 1)
+    return excess
+
+
+def _cells(values: Array, widths: Array, bounds: Array) -> Array:
+    """Centre a cell on each value, so that means are kept, as far as the bounds let it."""
+    room = np.minimum(values - bounds[0], bounds[1] - values)
+    half = np.minimum(widths / 2, np.maximum(room, _BOUND_SHARE * widths / 2))
+    half = np.maximum(half, 256 * np.spacing(np.abs(values)))
+    return (values + half * [[-1], [1]]).clip(*bounds)
+
+
+def read_intervals(
+    values: Array,
+    counts: Array,
+    bounds: Array,
+    periodic: bool,
+    resolution: float | None = None,
+    correlation: float = 1.0,
+) -> Intervals:
+    """Read two or more sorted distinct ``values`` that lie within ``bounds``.
+
+    A given ``resolution`` is the width of every value. ``correlation`` consecutive rows are worth
+    one.
+    """
+    column = Ranked.of(values, counts)
+    step, spread = _scales(column)
+    widest = max(2 * step, spread)
+    if resolution:
+        at = np.arange(len(values))
+        reach, step = np.full((2, len(at)), resolution / 2), resolution
+    else:
+        at = np.flatnonzero(counts > max(TIED, _LIGHTEST * column.total))
+        reach = _reach(column, at, widest)
+
+    kept, rest = _excess(column, at, reach, correlation), column
+    if kept.any():
+        rest = Ranked.of(values, counts - np.bincount(at, kept, len(values)))
+        reach = reach if resolution else _reach(rest, at, widest)
+    flatness, duplication = measure_roughness(rest, bounds if periodic else None)
+    kept += flatness * np.maximum(rest.counts[at] - max(2, rest.total / _MAX_CELLS), 0)
+
+    widths, hull = np.full(len(at), step), bounds
+    if not resolution:
+        if resolution == 0:
+            reach, step = 0 * reach, 0.0
+        widths = column.steps(at).min(axis=0).clip(0, max(step, _POINT_MASS_WIDTH * spread))
+        # No interval goes more than half a step past the ends, so that a sharp edge stays sharp.
+        outer = rest.steps(np.array([0, len(values) - 1])).min(axis=0).clip(0, widest)
+        hull = (values[[0, -1]] + outer * [-0.5, 0.5]).clip(*bounds)
+    return Intervals(
+        at,
+        values[at],
+        values[at],
+        counts[at],
+        (values[at] + reach * [[-1], [1]]).clip(*hull),
+        kept,
+        _cells(values[at], widths, bounds),
+        step,
+        max(duplication, correlation),
+    )

@@ -1,0 +1,66 @@
+"""How a column was recorded, so that new values can be written in the same way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skpolya._data.cells import Cells
+from skpolya._data.units import wrap
+from skpolya._records import stored
+from skpolya._types import Array
+
+_MAX_DECIMALS = 9
+
+
+@stored("recording")
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The values that a column repeats, and the grid of its others.
+
+    Attributes
+    ----------
+    cells : the values that keep a flat cell in the density.
+    levels, ranges : (n,) and (2, n) the repeated values, and the stretch that each one's rows fill.
+    unit : every value is a multiple of this decimal number; 0 if there is none.
+    least : 0 if no value is negative, else minus infinity.
+    resolution : the typical width that a value stands for.
+    """
+
+    cells: Cells
+    levels: Array
+    ranges: Array
+    unit: float
+    least: float
+    resolution: float
+
+    @classmethod
+    def exact(cls, bounds: Array, periodic: bool) -> "Recording":
+        """Return the recording of a column that is taken as it is."""
+        return cls(Cells.none(bounds, periodic), np.zeros(0), np.zeros((2, 0)), 0.0, -np.inf, 0.0)
+
+    def record(self, x: Array) -> Array:
+        """Write draws from the fitted density as the column's rows were written."""
+        low, high = self.cells.bounds
+        y = np.abs(x) if self.least == 0 and not self.unit else np.maximum(x, self.least)
+        if self.unit:
+            first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
+            y = (np.round(y / self.unit).clip(first, last) * self.unit).round(_MAX_DECIMALS) + 0.0
+        if len(self.levels):
+            if self.cells.periodic:
+                x = wrap(x, self.ranges[0, 0], self.ranges[0, 0] + high - low)
+            which = self.ranges[0].searchsorted(x, "right") - 1
+            y = np.where((which >= 0) & (x <= self.ranges[1, which]), self.levels[which], y)
+        return wrap(y, low, high) if self.cells.periodic else y.clip(low, high)
+
+
+def decimal_unit(values: Array) -> float:
+    """Return the largest decimal number of which all the ``values`` are multiples, or 0."""
+    some = values[:: len(values) // 256 + 1]
+    if np.abs(some).max() >= 2**53:
+        return 0.0
+    scaled = some * 10.0 ** np.arange(_MAX_DECIMALS + 1)[:, None]
+    # Single precision may blur the last digit, but never by a hundredth of the unit.
+    is_whole = np.abs(scaled - scaled.round()) <= np.minimum(2.0**-22 * np.abs(scaled), 0.01)
+    for decimals in np.flatnonzero((is_whole & (np.abs(scaled) < 2**53)).all(axis=1))[:1]:
+        return float(np.gcd.reduce(scaled[decimals].round().astype(np.int64)) / 10.0**decimals)
+    return 0.0
