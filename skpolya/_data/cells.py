@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from skpolya._records import stored
 from skpolya._types import Array
 
-_EDGE_STEPS = np.array([-8, -5, -3, -1.5, 0, 1.5, 3, 5, 8])  # Knots at an edge, in its softness.
+_EDGE_STEPS = np.array([-10, -6, -3, -1.5, 0, 1.5, 3, 6, 10])  # Knots, in units of softness.
 
 
 def _ramp(t: Array) -> Array:

@@ -52,15 +52,17 @@ class Intervals(NamedTuple):
 
 
 def _scales(column: Ranked) -> tuple[float, float]:
-    """Return the typical step between values, and their median distance from the middle.
+    """Return the typical step between values, and their typical distance from the middle.
 
     A value weighs the square root of its count, so that one point mass decides neither.
     """
     at, weights = probes(np.sqrt(column.counts))
     step = np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights))
     x = column.values[at]
-    centre = np.quantile(x, 0.5, weights=weights, method="inverted_cdf")
-    spread = np.quantile(np.abs(x - centre), 0.5, weights=weights, method="inverted_cdf")
+    distances = np.abs(x - np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
+    if not (off := distances > 0).any():
+        return float(step), float(step)
+    spread = np.exp(middle_mean(np.log(distances[off]), weights[off] / weights[off].sum()))
     return float(step), float(spread)
 
 
@@ -76,12 +78,13 @@ def _reach(column: Ranked, at: Array, widest: float) -> Array:
     return reach
 
 
-def _excess(column: Ranked, at: Array, reach: Array, correlation: float) -> Array:
-    """Return the rows by which each value towers over all others in and beside its interval."""
-    excess, least = np.zeros(len(at)), 4 * correlation + np.sqrt(column.total * correlation) / 2
+def _excess(column: Ranked, at: Array, distance: float, correlation: float) -> Array:
+    """Return the rows by which each value towers over all others within ``distance`` of it."""
+    usual = max(np.median(column.counts[:: len(column.counts) // 4096 + 1]), correlation)
+    excess, least = np.zeros(len(at)), 4 * usual + np.sqrt(column.total * correlation) / 2
     tall = np.flatnonzero(column.counts[at] > least)
-    places, distance = at[tall], 2.5 * reach[:, tall].max(axis=0)
-    first, last = column.values.searchsorted(column.values[places] + distance * [[-1], [1]])
+    places = at[tall]
+    first, last = column.values.searchsorted(column.values[places] + [[-distance], [distance]])
     for k, place, start, stop in zip(tall, places, first, last, strict=True):
         beside = column.counts[start:place], column.counts[place + 1 : stop]
         level = max(side.max(initial=1.0) for side in beside)
@@ -114,28 +117,22 @@ def read_intervals(
     column = Ranked.of(values, counts)
     step, spread = _scales(column)
     widest = max(2 * step, spread)
-    if resolution:
-        at = np.arange(len(values))
-        reach, step = np.full((2, len(at)), resolution / 2), resolution
-    else:
-        at = np.flatnonzero(counts > max(TIED, _LIGHTEST * column.total))
-        reach = _reach(column, at, widest)
-
-    kept, rest = _excess(column, at, reach, correlation), column
-    if kept.any():
-        rest = Ranked.of(values, counts - np.bincount(at, kept, len(values)))
-        reach = reach if resolution else _reach(rest, at, widest)
+    at = np.flatnonzero(counts > (0 if resolution else max(TIED, _LIGHTEST * column.total)))
+    kept = _excess(column, at, 1.25 * widest, correlation)
+    rest = Ranked.of(values, counts - np.bincount(at, kept, len(values))) if kept.any() else column
     flatness, duplication = measure_roughness(rest, bounds if periodic else None)
     kept += flatness * np.maximum(rest.counts[at] - max(2, rest.total / _MAX_CELLS), 0)
 
-    widths, hull = np.full(len(at), step), bounds
-    if not resolution:
-        if resolution == 0:
-            reach, step = 0 * reach, 0.0
-        widths = column.steps(at).min(axis=0).clip(0, max(step, _POINT_MASS_WIDTH * spread))
+    if resolution is None:
+        reach = _reach(rest, at, widest)
         # No interval goes more than half a step past the ends, so that a sharp edge stays sharp.
         outer = rest.steps(np.array([0, len(values) - 1])).min(axis=0).clip(0, widest)
         hull = (values[[0, -1]] + outer * [-0.5, 0.5]).clip(*bounds)
+    else:
+        reach, step, hull = np.full((2, len(at)), resolution / 2), resolution, bounds
+    widths = np.full(len(at), step)
+    if not resolution:
+        widths = column.steps(at).min(axis=0).clip(0, max(step, _POINT_MASS_WIDTH * spread))
     return Intervals(
         at,
         values[at],

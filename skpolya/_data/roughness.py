@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # Its subpackages load on first use, so that workers start sooner.
 
-from skpolya._data.spacing import Ranked, probes
+from skpolya._data.spacing import Ranked, probes, ramp
 from skpolya._data.tally import kish_size
 from skpolya._types import Array
 
@@ -13,7 +13,7 @@ _FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
 _CAPPED_CHI_SQUARE = 0.68  # The mean of a χ² of one degree of freedom, capped at its 80% quantile.
 _FEW_LEVELS = (10, 20)  # Below, rough counts are facts about the levels; above, they are noise.
 _ROUGH = (0.04, 0.12)  # A normal rounded to half, and to one, standard deviation gives 0.01, 0.11.
-_LEAST_EVIDENCE = 400  # However heaped, a column keeps this many rows' worth: true before smooth.
+_LEAST_EVIDENCE = 400  # However heaped, a long column keeps this many rows' worth.
 
 
 class Roughness(NamedTuple):
@@ -27,11 +27,6 @@ class Roughness(NamedTuple):
 
     flatness: float
     duplication: float
-
-
-def _ramp(x: Array | float, start: Array | float, stop: Array | float) -> Array:
-    """Rise linearly from 0 at ``start`` to 1 at ``stop``."""
-    return np.clip((np.asarray(x) - start) / (stop - start), 0, 1)
 
 
 def _window_counts(column: Ranked, edges: Array, period: Array | None) -> Array:
@@ -57,17 +52,18 @@ def measure_roughness(column: Ranked, period: Array | None) -> Roughness:
     counts[2] = np.maximum(counts[2] - 1, 0)  # The row that chose the place is no evidence.
     squares, variances = (_FOURTH_DIFFERENCE @ counts) ** 2, _FOURTH_DIFFERENCE**2 @ counts
     n_levels = kish_size(column.counts)
-    many = float(_ramp(n_levels, *_FEW_LEVELS))
+    many = float(ramp(n_levels, *_FEW_LEVELS))
 
     # Two levels need no proof that they are not a smooth curve; several do.
-    allowance = 2.5 * _ramp(n_levels, 2, 5) * variances
+    allowance = 2.5 * ramp(n_levels, 2, 5) * variances
     relative = weights @ ((squares - allowance) / (np.abs(_FOURTH_DIFFERENCE) @ counts + 1) ** 2)
-    flatness = (1 - many) * float(_ramp(np.sqrt(max(relative, 0)), *_ROUGH))
+    flatness = (1 - many) * float(ramp(np.sqrt(max(relative, 0)), *_ROUGH))
 
     # An edge of the data is no noise, so windows beyond the ends have next to no say.
     inside = (edges[1] > column.values[0]) & (edges[-2] < column.values[-1]) & (variances > 0)
     ratios, weights = squares / np.maximum(variances, 1e-9), weights * (inside + 1e-9)
     cap = np.quantile(ratios, 0.8, weights=weights, method="inverted_cdf")
     dispersion = np.average(ratios.clip(0, cap), weights=weights) / _CAPPED_CHI_SQUARE
-    ceiling = min(column.total / n_levels, max(column.total / _LEAST_EVIDENCE, 1))
+    least = min(2 * np.sqrt(column.total), _LEAST_EVIDENCE)
+    ceiling = min(column.total / n_levels, column.total / least)
     return Roughness(flatness, max(min(dispersion, ceiling), 1.0) ** many)

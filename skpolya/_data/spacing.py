@@ -11,8 +11,14 @@ from skpolya._types import Array
 TIED = 1.5  # A count above this is a tie. Weights make counts fractional.
 _N_PROBES = 512  # Values that speak for a column. More would only cost time.
 _LIKE_OCTAVES = 3  # A value is about as common as another if it has at least 2^-3 of its count.
+_EMPTY = (2.5, 5)  # Gaps, over their neighbours, between which a step turns into empty space.
 _FLOAT_ERROR = 2.0**-21  # A few roundings in single precision.
 _MAX_MERGED = 2**17  # Among more values than this, twins are too light to matter.
+
+
+def ramp(x: Array | float, start: Array | float, stop: Array | float) -> Array:
+    """Rise linearly from 0 at ``start`` to 1 at ``stop``."""
+    return np.clip((np.asarray(x) - start) / (stop - start), 0, 1)
 
 
 class Ranked(NamedTuple):
@@ -65,9 +71,8 @@ class Ranked(NamedTuple):
             grid = grid[self.counts[grid] > TIED * 2.0**octave]
             weight = np.minimum(octaves - octave, _LIKE_OCTAVES - octaves + octave)
             own = np.flatnonzero(weight > 1e-9)
-            gaps = np.diff(self.values[grid], prepend=-np.inf, append=np.inf)
-            place = grid.searchsorted(at[own])
-            nearness[:, own] += weight[own] / _balanced(gaps[np.array([place, place + 1])])
+            gaps = _grid_steps(self.values[grid])[:, grid.searchsorted(at[own])]
+            nearness[:, own] += weight[own] / gaps
             weights[own] += weight[own]
         return np.divide(weights, nearness, out=np.full(nearness.shape, np.inf), where=nearness > 0)
 
@@ -78,6 +83,21 @@ def _balanced(gaps: Array) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):
         ratios = np.fmax(gaps / nearer, 1)
     return nearer * np.maximum(np.minimum(ratios, 4 / ratios), 1)
+
+
+def _grid_steps(values: Array) -> Array:
+    """Return the gap on each side of each value: (2, n). A lone value's are infinite.
+
+    A gap far wider than both of its neighbours is empty space, as is all beyond the ends. There a
+    value mirrors its other gap.
+    """
+    if len(values) == 1:
+        return np.full((2, 1), np.inf)
+    gaps = np.pad(np.diff(values), 2, "reflect")
+    inner = np.pad(gaps[2:-2], 1, "edge")
+    emptiness = ramp(inner / np.maximum(gaps[:-2], gaps[2:]), *_EMPTY)
+    sides, emptiness = np.array([inner[:-1], inner[1:]]), np.array([emptiness[:-1], emptiness[1:]])
+    return sides * (sides.min(axis=0) / sides) ** emptiness
 
 
 def probes(weights: Array) -> tuple[Array, Array]:
