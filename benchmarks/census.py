@@ -27,7 +27,7 @@ def tied_columns(n_columns, seed):
         if frame is None:
             continue
         frame = frame.drop(columns="rownames", errors="ignore").select_dtypes("number")
-        for name in rng.permutation(frame.columns.to_numpy()):
+        for name in rng.permutation(list(frame.columns)):
             x = frame[name].to_numpy(dtype=float)
             x = x[np.isfinite(x)]
             if len(x) >= 200 and 2 <= len(np.unique(x)) < 0.9 * len(x):
