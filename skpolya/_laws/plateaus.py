@@ -18,7 +18,7 @@ class Plateaus(NamedTuple):
     margins : (k,) a distance that is negligible for each piece, but more than its ends' rounding.
     cells : (k,) the cell of each piece.
     values : (n_cells,) the recorded value of each cell.
-    kept : (n_cells,) the share of its width that a cell keeps, when a bound cuts it off.
+    kept : (n_cells,) the share of its width that a bound leaves to a cell beside another cell.
     """
 
     lows: Array
@@ -45,7 +45,9 @@ class Plateaus(NamedTuple):
         margins = np.maximum(1e-10 * (stops - starts), 4 * rounding)
         kept = np.ones(len(values))
         if not periodic:
+            touch = lows[1:] - highs[:-1] < (highs - lows)[1:] / 2
             cut = ((lows <= support[0]) | (highs >= support[1])) & (lows < highs)
+            cut &= (np.append(touch, False) | np.append(False, touch))[: len(cut)]
             halves = np.array([values - lows.clip(*support), highs.clip(*support) - values])[:, cut]
             kept[cut] = halves.mean(axis=0) / halves.max(axis=0)
         return cls(starts, stops, margins, pieces % max(len(values), 1), values, kept)

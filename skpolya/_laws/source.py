@@ -39,7 +39,7 @@ class Source(Protocol):
 
 
 class FlatCells(Protocol):
-    """Recorded ``values`` that each stand for their own interval; sorted, and not overlapping."""
+    """Recorded ``values`` that each stand for their own interval, in order."""
 
     @property
     def values(self) -> Array: ...
