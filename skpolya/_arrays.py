@@ -67,3 +67,7 @@ def log_sum(logs: Array) -> Array:
 def choose(weights: Array, rng: np.random.Generator) -> Array:
     """Draw an index of the first axis for each column of ``weights`` (k, n)."""
     return (weights[:-1].cumsum(axis=0) < rng.random(weights.shape[1])).sum(axis=0)
+
+
+# NumPy's defaults, for public methods: densities underflow, whatever the caller's np.errstate.
+default_errstate = np.errstate(divide="warn", over="warn", invalid="warn", under="ignore")

@@ -38,7 +38,12 @@ class Model:
     def logpdf(self, X: Array) -> Array:
         """Evaluate the log density at the rows of ``X`` (n, d)."""
         X = self.domain.enter(X)
-        result = self.density.logpdf(X[:, 0] if isinstance(self.density, Table) else X)
+        if isinstance(self.density, Joint):
+            result = self.density.logpdf(X)
+        elif (gaps := np.isnan(X[:, 0])).any():
+            result = np.where(gaps, 0.0, self.density.logpdf(np.where(gaps, 0.0, X[:, 0])))
+        else:
+            result = self.density.logpdf(X[:, 0])
         result[self.domain.outside(X)] = -np.inf
         return result
 
@@ -87,24 +92,68 @@ class Model:
         )
         return np.array([np.interp(x, anchors, ratio) for ratio in ratios])
 
-    def _law(self, source: Any, column: int) -> Law:
+    def _given(self, X: Array) -> Array:
+        """Return rows to condition on, in the box's coordinates."""
+        X = self.domain.enter(X)
+        for row in self.domain.outside(X)[:1]:
+            raise ValueError(
+                f"Row {row} of X lies outside bounds, so nothing can be conditioned on it."
+            )
+        return X
+
+    def _marginal(self, column: int) -> Table:
+        return self.density if isinstance(self.density, Table) else self.density.marginal(column)
+
+    def as_law(self, source: Any, column: int) -> Law:
+        """Wrap a table, or a batch of laws, of a numeric ``column``."""
         recording = self.recordings[column]
         assert recording is not None
         return Law(source, self.domain.periodic[column], recording.cells)
 
-    def marginal(self, column: int) -> Law:
-        """Return the law of one column."""
-        table = self.density if isinstance(self.density, Table) else self.density.marginal(column)
-        return self._law(table, column)
-
-    def conditional(self, others: Array, column: int) -> Law:
-        """Return the laws of ``column`` given the rows of ``others`` (n, d − 1)."""
+    def law(self, column: int, X: Array | None) -> Law:
+        """Return the law of a numeric ``column``, given the rest of each row of ``X`` if any."""
+        if X is None:
+            return self.as_law(self._marginal(column), column)
         assert isinstance(self.density, Joint)
-        filler = np.clip(0.0, *self.domain.bounds[column])
-        X = self.domain.enter(np.insert(np.asarray(others, dtype=float), column, filler, axis=1))
-        outside = self.domain.outside(X)
-        if len(outside):
-            raise ValueError(
-                f"Row {outside[0]} of X lies outside bounds, so nothing can be conditioned on it."
-            )
-        return self._law(self.density.conditional(column, X), column)
+        return self.as_law(self.density.conditional(column, self._given(X)), column)
+
+    def level_probabilities(self, column: int, X: Array | None) -> Array:
+        """As `law`, for a categorical column: (n_levels,) or (n, n_levels)."""
+        assert isinstance(self.density, Joint)
+        if X is None:
+            return self.density.level_probabilities(column, None)[0]
+        return self.density.level_probabilities(column, self._given(X))
+
+    def select(self, columns: list[int]) -> "Model":
+        """Return the model of some columns, with the others integrated out."""
+        if columns == list(range(len(self.recordings))):
+            return self
+        assert isinstance(self.density, Joint)
+        box = self.domain
+        domain = Domain(box.bounds[columns], box.periodic[columns], box.n_levels[columns])
+        is_number = len(columns) == 1 and not domain.n_levels[0]
+        density = self._marginal(columns[0]) if is_number else self.density.select(columns)
+        return Model(domain, density, None, tuple(self.recordings[k] for k in columns), self.seed)
+
+    def record(self, X: Array) -> Array:
+        """Write drawn rows as the training rows were written, in place."""
+        if self.domain.centre is None:
+            for x, recording in zip(X.T, self.recordings, strict=True):
+                x[:] = x if recording is None else recording.record(x)
+        return X
+
+    def fill(self, X: Array, rng: np.random.Generator | None) -> Array:
+        """Fill each NaN in ``X``, in place, by its conditional mean or mode, or by a draw."""
+        gaps = np.isnan(X)
+        rows = np.flatnonzero(gaps.any(axis=1))
+        if not len(rows):
+            return X
+        if isinstance(self.density, Joint):
+            given = np.where(gaps.any(axis=1, keepdims=True), X, np.nan)
+            filled = self.density.fill(self._given(given)[rows], rng)
+        elif rng is None:
+            filled = np.full((len(rows), 1), self.law(0, None).mean())
+        else:
+            filled = self.sample(len(rows), rng)
+        X[gaps] = (filled if rng is None else self.record(filled))[gaps[rows]]
+        return X

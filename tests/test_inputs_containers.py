@@ -65,7 +65,7 @@ GOOD = np.arange(6.0).reshape(-1, 1)
         (GOOD, [1, 1, 1, 1, 1, np.nan], ValueError, "sample_weight contains NaN"),
         (GOOD, np.ones(5), ValueError, r"sample_weight.shape == \(5,\), expected \(6,\)"),
         (GOOD, np.ones((6, 2)), ValueError, "must be 1D array or scalar"),
-        (GOOD + np.nan, None, ValueError, "X contains NaN"),
+        (GOOD + np.nan, None, ValueError, "no value in column 0"),
         (GOOD + np.inf, None, ValueError, "X contains infinity"),
         (GOOD * 1e307, None, ValueError, "the limit is"),
         (GOOD[:, 0], None, ValueError, "Expected 2D array"),
@@ -149,10 +149,3 @@ def test_nanosecond_timestamps_count_as_their_floats(Estimator, rng):
     X = rng.integers(0, [3, 20_000], (600, 2)) + np.array([0, 1_700_000_000 * 10**9])
     expected = Estimator().fit(X * 1.0).score_samples(X)
     np.testing.assert_array_equal(Estimator().fit(X).score_samples(X), expected)
-
-
-def test_none_in_a_list_is_refused_as_nan(Estimator, rng):
-    model, rows = Estimator().fit(rng.normal(size=(20, 1))), [[1], [None], [2]]
-    for method in (model.fit, model.score_samples, model.cdf):
-        with pytest.raises(ValueError, match="contains NaN"):
-            method(rows)

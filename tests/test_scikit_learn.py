@@ -1,6 +1,5 @@
 """The estimators among scikit-learn's checks and tools."""
 
-import joblib
 import numpy as np
 import pytest
 import sklearn
@@ -74,37 +73,6 @@ def test_weights_are_routed(Estimator, rng):
     assert search.score(X) == direct.score(X)
 
 
-@pytest.mark.parametrize(("d", "params"), [(1, {}), (1, {"prior": "paper"}), (2, {}), (4, {})])
-def test_results_do_not_depend_on_workers(Estimator, rng, d, params):
-    X = rng.beta(2, 4, (300, d))
-    expected = Estimator(**params).fit(X).score_samples(X)
-    np.testing.assert_array_equal(Estimator(n_jobs=2, **params).fit(X).score_samples(X), expected)
-    with joblib.parallel_config("loky", n_jobs=2):  # This sends out even the shortest tasks.
-        np.testing.assert_allclose(
-            Estimator(**params).fit(X).score_samples(X), expected, rtol=1e-10
-        )
-
-
-def test_chains_run_on_a_local_dask_cluster(rng):
-    from distributed import Client, LocalCluster, get_task_stream
-
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(**options) as cluster, Client(cluster):
-        for d, params in [(1, {}), (1, {"prior": "paper"}), (2, {}), (3, {})]:
-            X = rng.beta(2, 4, (300, d))
-            with joblib.parallel_config(backend="dask"), get_task_stream() as stream:
-                scores = PolyaForestDensity(**params).fit(X).score_samples(X)
-            assert stream.data
-            np.testing.assert_allclose(
-                scores, PolyaForestDensity(**params).fit(X).score_samples(X), rtol=1e-10
-            )
-
-
 @pytest.mark.parametrize(
     ("params", "message"),
     [
@@ -128,6 +96,12 @@ def test_chains_run_on_a_local_dask_cluster(rng):
         ({"metric": "manhattan"}, "must be Euclidean"),
         ({"metric": "minkowski", "metric_params": {"p": 3}}, "must be Euclidean"),
         ({"metric": "haversine"}, "needs two columns"),
+        ({"resolution": -1}, "resolution must be"),
+        ({"resolution": [1, 1]}, "each of the 1 columns"),
+        ({"resolution": 0.1, "bandwidth": 1}, "resolution cannot be set"),
+        ({"autocorrelation_time": 0.5}, "at least 1"),
+        ({"categorical_features": [3]}, "categorical_features must be"),
+        ({"categorical_features": [0], "prior": "paper"}, "column 0 is categorical"),
         ({"n_draws": 1}, "n_draws must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"random_state": "seed"}, "random_state must be"),

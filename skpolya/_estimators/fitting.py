@@ -101,8 +101,9 @@ def fit_paper(
 
 def comparable_bandwidth(model: Model, n_rows: float, kernel: str) -> float:
     """Return Silverman's bandwidth for the round normal that has the fitted density's entropy."""
-    n_columns = len(model.domain.bounds)
+    n_columns = int(np.sum(model.domain.n_levels == 0)) or 1
     rows = model.sample(_ENTROPY_DRAWS, np.random.default_rng(0))
+    rows[:, model.domain.n_levels > 0] = np.nan
     deviation = np.exp(-model.logpdf(rows).mean() / n_columns) / np.sqrt(2 * np.pi * np.e)
     return float(
         reference_width(deviation, n_rows, n_columns) / kernels.deviation(kernel, n_columns)

@@ -17,6 +17,7 @@ from skpolya._checks import (
 from skpolya._data.bandwidth import Kernel
 from skpolya._data.domain import Domain
 from skpolya._data.kernels import LOG_PROFILES
+from skpolya._estimators.schema import Schema, column_name
 from skpolya._multivariate.tensor import MAX_PAIR_DEPTH
 from skpolya._parallel import Workers
 from skpolya._random import generator
@@ -192,9 +193,9 @@ def _read_bounds(value: Any, n_columns: int) -> Array:
     return np.where(bounds * [-1, 1] >= 1e300, [-np.inf, np.inf], bounds)
 
 
-def read_domain(params: dict[str, Any], n_columns: int) -> Domain:
-    """Check ``bounds`` and ``periodic``."""
-    is_paper = params["prior"] == "paper"
+def read_domain(params: dict[str, Any], n_levels: Array) -> Domain:
+    """Check ``bounds`` and ``periodic``, which categorical columns ignore."""
+    is_paper, n_columns = params["prior"] == "paper", len(n_levels)
     bounds = _read_bounds(
         (0, 1) if is_paper and params["bounds"] is None else params["bounds"], n_columns
     )
@@ -203,7 +204,8 @@ def read_domain(params: dict[str, Any], n_columns: int) -> Domain:
         raise refuse(
             "periodic", params["periodic"], f"one flag, or one for each of the {n_columns} columns"
         )
-    periodic = np.resize(flags, n_columns)
+    periodic = np.resize(flags, n_columns) & (n_levels == 0)
+    bounds[n_levels > 0] = -np.inf, np.inf
     if periodic.any() and n_columns > 2:
         raise ValueError(
             f"periodic columns are supported with one or two columns; X has {n_columns}. "
@@ -215,7 +217,7 @@ def read_domain(params: dict[str, Any], n_columns: int) -> Domain:
         )
     if is_paper and np.isinf(bounds).any():
         raise refuse("bounds", params["bounds"], 'finite under prior="paper"')
-    return Domain(bounds, periodic, np.zeros(n_columns, int))
+    return Domain(bounds, periodic, n_levels)
 
 
 def check_width(params: dict[str, Any], shape: tuple[int, ...]) -> None:
@@ -229,3 +231,27 @@ def check_width(params: dict[str, Any], shape: tuple[int, ...]) -> None:
         raise ValueError(
             f'prior="paper" is defined for one column, but X has {shape[1]}. Use prior="adaptive".'
         )
+
+
+def check_categories(params: dict[str, Any], schema: Schema) -> None:
+    """Refuse categorical columns where only numbers make sense."""
+    for k in np.flatnonzero(schema.n_levels)[:1]:
+        if params["prior"] == "paper" or params["metric"] == "haversine":
+            raise ValueError(
+                f'{column_name(schema.labels, k)} is categorical, but prior="paper" and '
+                'metric="haversine" take only numbers.'
+            )
+
+
+def of_columns(params: dict[str, Any], domain: Domain, columns: list[int]) -> dict[str, Any]:
+    """Return the parameters that go by column, for a fit to these ``columns`` alone."""
+    changed = {
+        name: [as_list(params[name])[k] for k in columns]
+        for name in ("periodic", "resolution")
+        if len(as_list(params[name])) > 1
+    }
+    if params["bounds"] is not None:
+        changed["bounds"] = [tuple(pair) for pair in domain.bounds[columns].tolist()]
+    if not isinstance(params["categorical_features"], str | None):
+        changed["categorical_features"] = (domain.n_levels[columns] > 0).tolist()
+    return changed

@@ -31,6 +31,9 @@ bounds : pair, list of pairs or None, default=None
     ``(low, high)`` for all columns or for each. None or an infinity leaves a side open.
 periodic : bool or list of bool, default=False
     Whether each column wraps round, with ``bounds`` as its period. For one or two columns.
+categorical_features : "from_dtype", list or None, default="from_dtype"
+    The columns that hold labels: their names, their positions or a mask. ``"from_dtype"`` takes
+    the categorical, string and boolean ones, and None takes none.
 resolution : float, list or "auto", default="auto"
     The width that a recorded value stands for, such as 0.1 for readings to one decimal: one for
     all columns, or one for each. ``"auto"`` reads it from the ties, value by value.
@@ -67,6 +70,8 @@ log_marginal_likelihood_ : ndarray of shape (n_depths,)
     Of each depth, without the depth prior. Only under ``prior="paper"``.
 ess_, r_hat_ : float
     The effective sample size and split R-hat of the density.
+categories_ : list of length n_features
+    The levels of each categorical column, and None for each numeric one.
 resolution_ : ndarray of shape (n_features,)
     The typical width that a value stood for; 0 for a column without ties.
 autocorrelation_time_ : float
@@ -112,6 +117,7 @@ cutoff : float or "auto", default="auto"
         cutoff: float | str = "auto",
         bounds: Any = None,
         periodic: bool | Sequence[bool] = False,
+        categorical_features: Any = "from_dtype",
         resolution: float | Sequence[float | str] | str = "auto",
         autocorrelation_time: float | str = 1.0,
         bandwidth: float | str = "auto",
@@ -136,6 +142,7 @@ cutoff : float or "auto", default="auto"
         self.cutoff = cutoff
         self.bounds = bounds
         self.periodic = periodic
+        self.categorical_features = categorical_features
         self.resolution = resolution
         self.autocorrelation_time = autocorrelation_time
         self.bandwidth = bandwidth
@@ -173,6 +180,7 @@ class SplinePolyaTreeDensity(BasePolyaDensity):
         floor: float | str = "auto",
         bounds: Any = None,
         periodic: bool | Sequence[bool] = False,
+        categorical_features: Any = "from_dtype",
         resolution: float | Sequence[float | str] | str = "auto",
         autocorrelation_time: float | str = 1.0,
         bandwidth: float | str = "auto",
@@ -196,6 +204,7 @@ class SplinePolyaTreeDensity(BasePolyaDensity):
         self.floor = floor
         self.bounds = bounds
         self.periodic = periodic
+        self.categorical_features = categorical_features
         self.resolution = resolution
         self.autocorrelation_time = autocorrelation_time
         self.bandwidth = bandwidth

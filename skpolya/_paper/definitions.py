@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, expit
+from scipy.special import expit
 
 from skpolya._paper.leaf_functions import Splines
 from skpolya._tree.aggregation import aggregated_leaf_integral
 from skpolya._tree.nodes import multiply_down, node_levels, sum_children
+from skpolya._tree.rising_factorial import log_rising
 from skpolya._types import Array
 
 
@@ -87,9 +88,10 @@ class TPT:
 
     def log_evidence(self, counts: Array) -> float:
         """Return the log marginal likelihood of rows with these ``counts`` (K,)."""
-        prior = self.node_concentration
-        log_ratios = betaln(*self.beta_parameters(counts)) - betaln(prior, prior)
-        return float(log_ratios.sum() + counts.sum() * math.log(self.n_leaves))
+        a, (left, right) = self.node_concentration, sum_children(counts)
+        return float(
+            np.sum(log_rising(a, left) + log_rising(a, right) - log_rising(2 * a, left + right))
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from skpolya._types import Array
 
 MAX_DEPTH = 20
 MAX_SAMPLED_DEPTH = 10  # The chains' mass matrix is dense.
+MAX_SAMPLED_CONCENTRATION = 1e10  # Splits are even to 1e-5 here; beyond, rounding stops chains.
 MAX_SPLINE_DEGREE = 7  # Extrapolation amplifies rounding by about (2m)^m / m!.
 MAX_HISTOGRAM_STEPS = 20_000  # With STORED_BYTES, this keeps a fit under 1.5 MB.
 STORED_BYTES = 400_000
@@ -75,7 +76,8 @@ class _Hierarchy:
     def at(self, depth: int) -> DPA | SPT:
         degree = clip_degree(xi(depth, self.n) if self.degree is None else self.degree, depth)
         given = np.ones(1) if self.concentration is None else self.concentration
-        tree = TPT(np.resize(given.astype(float), depth))
+        limit = MAX_SAMPLED_CONCENTRATION if degree else 1e300
+        tree = TPT(np.resize(np.minimum(given, limit), depth))
         if self.spline:
             floor = self.n**-0.5 if self.floor is None else self.floor
             return SPT(tree, degree, floor, self.periodic)

@@ -6,9 +6,10 @@ can be summed out from the leaves up, then drawn from the root down.
 """
 
 import numpy as np
-from scipy.special import betaln, gammaln, logsumexp
+from scipy.special import gammaln, logsumexp
 
 from skpolya._paper.definitions import TPT
+from skpolya._tree.rising_factorial import log_rising
 from skpolya._types import Array
 
 MAX_FLOOR_ROWS = 5000  # The sums cost the square of the expected number of rows in the floor.
@@ -57,20 +58,20 @@ class Histogram:
             limit = expected + slack * (6 * np.sqrt(expected) + 8)
             return np.arange(min(limit, counts.max()) + 1)
 
-        def log_gamma(offset: float, counts: Array, k: Array) -> Array:
-            return gammaln(offset + np.maximum(counts[:, None] - k, 0))
+        def rest(counts: Array, n_options: int) -> Array:
+            return np.maximum(counts[:, None] - np.arange(n_options), 0)
 
         k = floor_rows(counts)
-        weights = log_gamma(1, counts, 0 * k) - log_gamma(1, counts, k) - gammaln(k + 1)
+        weights = gammaln(1 + counts[:, None]) - gammaln(1 + rest(counts, len(k))) - gammaln(k + 1)
         weights += np.where(k <= counts[:, None], k * np.log(self.floor / tree.n_leaves), -np.inf)
         self._levels = []
         for concentration in tree.concentration[::-1]:
-            weights += log_gamma(concentration, counts, np.arange(weights.shape[1]))
+            weights += log_rising(concentration, rest(counts, weights.shape[1]))
             self._levels.append(weights)
             counts = counts[::2] + counts[1::2]
             weights = _log_convolve(weights[::2], weights[1::2])[:, : len(floor_rows(counts))]
-            weights -= log_gamma(2 * concentration, counts, np.arange(weights.shape[1]))
-            weights -= betaln(concentration, concentration)
+            in_tree = rest(counts, weights.shape[1])
+            weights -= log_rising(2 * concentration, in_tree) + in_tree * np.log(2)
         self._root = weights[0]
         return float(logsumexp(self._root) + n_rows * np.log(tree.n_leaves / (1 + self.floor)))
 

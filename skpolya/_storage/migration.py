@@ -48,6 +48,11 @@ _OLD_MODULES: dict[str, dict[str, str]] = {
     "_sampling": {},
     "_sampling.chains": {"Recipe": "recipe"},
 }
+_NEW_PARAMETERS = {
+    "categorical_features": "from_dtype",
+    "resolution": "auto",
+    "autocorrelation_time": 1.0,
+}
 _TUPLE_FIELDS = {
     "frame": "centre scale turn periodic poles",
     "recipe": "spline degree n_trees floor concentration",
@@ -159,13 +164,25 @@ def _converted(value: Any) -> Any:
     return tuple(map(_converted, value)) if isinstance(value, tuple) else value
 
 
+def _schema(state: Fields) -> Fields:
+    """Describe the training table, which format 1 knew only as columns of floats."""
+    floats = {"kind": "dtype", "name": "float64", "levels": np.zeros(0, object)}
+    return {
+        "kind": "schema",
+        "library": "numpy",
+        "labels": state.get("feature_names_in_"),
+        "dtypes": (floats,) * state["n_features_in_"],
+        "categories": (None,) * state["n_features_in_"],
+    }
+
+
 def from_format_1(state: Fields) -> Fields:
     """Return the state of format 2 for the attributes of an estimator in format 1."""
     attributes = {key: state[key] for key in state if key not in ("_model", "_sklearn_version")}
-    attributes |= {"resolution": "auto", "autocorrelation_time": 1.0}
+    attributes |= _NEW_PARAMETERS
     records = {}
     if "_model" in state:
         records["_model"] = _converted(state["_model"])
-        attributes["resolution_"] = np.zeros(state["n_features_in_"])
+        records["_schema"] = _schema(state)
         attributes["autocorrelation_time_"] = 1.0
     return {"format": 2, "attributes": attributes, "records": records}

@@ -1,0 +1,180 @@
+"""Fitting, scoring and sampling: what a density estimator needs to stand in for KernelDensity."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, assert_all_finite
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skpolya._arrays import default_errstate
+from skpolya._checks import check_int
+from skpolya._data.autocorrelation import autocorrelation_time
+from skpolya._estimators import parameters
+from skpolya._estimators.fitting import (
+    Reading,
+    comparable_bandwidth,
+    fit_adaptive,
+    fit_paper,
+    sphere_domain,
+)
+from skpolya._estimators.inputs import check_angles, check_bounds, check_values, read_weights
+from skpolya._estimators.pickling import StoredEstimator
+from skpolya._estimators.schema import Schema, check_table
+from skpolya._model import Model
+from skpolya._random import Seed, generator
+from skpolya._tree.depths import Fit
+from skpolya._types import Array
+
+
+class DensityCore(DensityMixin, StoredEstimator):
+    """Checks the input and keeps the fit. The classes built on it add methods and parameters."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _parameters(self) -> dict[str, Any]:
+        """Return every parameter, even those that a subclass's ``__init__`` leaves out."""
+        ours = next(cls for cls in type(self).__mro__ if cls.__module__ == "skpolya")
+        return {name: getattr(self, name, default) for name, default in vars(ours()).items()}
+
+    @default_errstate
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the density. A fit that fails leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The rows. Columns may be categorical, and cells may be missing.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers count as repeated rows. Other weights are relative.
+
+        Returns
+        -------
+        self : object
+        """
+        table, params = check_table(X, self), self._parameters()
+        n_rows, n_columns = table.shape
+        parameters.check_width(params, table.shape)
+        settings = parameters.read_settings(params, n_rows, n_columns)
+        kernel, cutoff = parameters.read_kernel(params), parameters.read_cutoff(params)
+        weights = read_weights(sample_weight, n_rows, settings.workers)
+        schema = Schema.learn(table, params["categorical_features"], weights.raw)
+        rows = schema.encode(table)
+        extremes = check_values(rows, weights, schema.labels, settings.workers)
+        parameters.check_categories(params, schema)
+        if parameters.is_spherical(params, n_columns):
+            check_angles(rows if weights.raw is None else rows[weights.raw > 0])
+            domain = sphere_domain(rows, weights)
+        else:
+            domain = parameters.read_domain(params, schema.n_levels)
+            check_bounds(extremes, domain, schema.labels)
+        correlation = parameters.read_correlation(params) or autocorrelation_time(rows)
+        reading = Reading(kernel, parameters.read_resolutions(params, n_columns), correlation)
+
+        evidence = None
+        if params["prior"] == "paper":
+            model, fit, evidence = fit_paper(rows, weights, domain, reading, settings, cutoff)
+        else:
+            model, fit = fit_adaptive(rows, weights, domain, reading, settings)
+        if kernel is None:
+            bandwidth = comparable_bandwidth(model, weights.total, params["kernel"])
+        else:
+            bandwidth = kernel.bandwidth
+        self._keep(table, schema, model, fit)
+        self.bandwidth_, self.autocorrelation_time_ = bandwidth, correlation
+        if evidence is not None:
+            self.log_marginal_likelihood_ = evidence
+        return self
+
+    def _keep(self, table: Any, schema: Schema, model: Model, fit: Fit) -> None:
+        """Replace any earlier fit by this one."""
+        if fit.diagnostics.problem:
+            warnings.warn(fit.diagnostics.problem, ConvergenceWarning, stacklevel=4)
+        validate_data(self, table, skip_check_array=True)
+        self.__dict__.pop("log_marginal_likelihood_", None)
+        self._schema, self._model = schema, model
+        self.depths_, self.depth_weights_ = fit.depths, fit.depth_weights
+        self.ess_, self.r_hat_ = fit.diagnostics.ess, fit.diagnostics.r_hat
+
+    @property
+    def categories_(self) -> list[Array | None]:
+        """The levels of each categorical column, in order, and None for each numeric one."""
+        return list(self._schema.categories)
+
+    @property
+    def resolution_(self) -> Array:
+        """The typical width that a value of each column stood for; 0 if it has no ties."""
+        return np.array([each.resolution if each else 0.0 for each in self._model.recordings])
+
+    def _checked_table(self, X: ArrayLike) -> Any:
+        check_is_fitted(self)
+        table = check_table(X, self)
+        return validate_data(self, table, reset=False, skip_check_array=True)
+
+    def _encoded(self, table: Any) -> Array:
+        rows = self._schema.encode(table)
+        assert_all_finite(rows, allow_nan=True, input_name="X")
+        if self._model.domain.centre is not None:
+            check_angles(rows)
+        return rows
+
+    def _rows(self, X: ArrayLike) -> Array:
+        """Check rows like the training ones, and return them as the model takes them."""
+        return self._encoded(self._checked_table(X))
+
+    @default_errstate
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Return the log of the posterior mean density.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_samples,)
+            Finite within ``bounds``, and ``-inf`` outside. Missing cells are integrated out, and a
+            categorical cell contributes a probability.
+        """
+        rows = self._rows(X)
+        return self._model.logpdf(rows)
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """Return the sum of `score_samples` over the rows of ``X``. ``y`` is ignored."""
+        return float(self.score_samples(X).sum())
+
+    @default_errstate
+    def pdf(self, X: ArrayLike) -> Array:
+        """Return the posterior mean density at the rows of ``X``: shape (n_samples,)."""
+        scores = self.score_samples(X)
+        return np.exp(scores, out=scores)
+
+    @default_errstate
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
+        """Draw rows from exactly the density that `score_samples` scores.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState, Generator or None, default=None
+            None gives fresh draws at each call.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            Of floats, unless some labels are not numbers. `synthesize` gives a table instead.
+        """
+        check_is_fitted(self)
+        rows = self._model.sample(check_int("n_samples", n_samples, 0), generator(random_state))
+        return self._schema.to_array(rows)
