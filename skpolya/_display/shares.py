@@ -139,7 +139,11 @@ def draw_bars(
             ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=step >= 1))
     _show_percents(ax.yaxis)
     top = (levels.shares if band is None else band[1]).max()
-    widen(ax, [places.min() - 0.7 * step, places.max() + 0.7 * step], [0, 1.08 * top])
+    widen(
+        ax,
+        [places.min() - 0.7 * step, places.max() + 0.7 * step],
+        [0, (1.08 if pen.is_small else 1.2) * top],
+    )
     return bars, whiskers, dots
 
 
