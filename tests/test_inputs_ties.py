@@ -191,9 +191,10 @@ def test_levels_that_double(Estimator, rng):
 @pytest.mark.parametrize("others", [[1e6], [6], [20, 7.5, 400]])
 def test_a_nearly_constant_column(Estimator, rng, others):
     x = np.append(np.full(1000, 5.0), others)
-    np.testing.assert_allclose(
-        Estimator().fit(column(x)).ppf([0.05, 0.95]), 5, atol=1e-3 * np.ptp(x)
-    )
+    # The value's cell is centred on it, and stops short of the typical other row.
+    low, middle, high = Estimator().fit(column(x)).ppf([0.05, 0.5, 0.95])
+    assert middle == pytest.approx(5, abs=1e-2 * (high - low))
+    assert high - low < np.median(others) - 5
     X = np.column_stack([x, rng.normal(size=(len(x), 3))])
     assert Estimator().fit(X).score_samples(X).argsort()[: len(others)].min() >= 1000
 

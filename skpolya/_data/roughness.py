@@ -13,7 +13,7 @@ _FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
 _CAPPED_CHI_SQUARE = 0.68  # The mean of a χ² of one degree of freedom, capped at its 80% quantile.
 _FEW_LEVELS = (10, 20)  # Below, rough counts are facts about the levels; above, they are noise.
 _ROUGH = (0.04, 0.12)  # A normal rounded to half, and to one, standard deviation gives 0.01, 0.11.
-_LEAST_EVIDENCE = 400  # However heaped, a long column keeps this many rows' worth.
+_LEAST_EVIDENCE = 200  # However heaped, a long column keeps this many rows' worth.
 
 
 class Roughness(NamedTuple):

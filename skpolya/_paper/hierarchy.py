@@ -21,7 +21,7 @@ from skpolya._types import Array
 
 MAX_DEPTH = 20
 MAX_SAMPLED_DEPTH = 10  # The chains' mass matrix is dense.
-MAX_SAMPLED_CONCENTRATION = 1e10  # Splits are even to 1e-5 here; beyond, rounding stops chains.
+MAX_SAMPLED_CONCENTRATION = 1e7  # Splits are even to 1e-4 here; beyond, rounding spoils chains.
 MAX_SPLINE_DEGREE = 7  # Extrapolation amplifies rounding by about (2m)^m / m!.
 MAX_HISTOGRAM_STEPS = 20_000  # With STORED_BYTES, this keeps a fit under 1.5 MB.
 STORED_BYTES = 400_000

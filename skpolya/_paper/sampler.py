@@ -40,9 +40,11 @@ def local_root(chart: Chart, points: Array) -> Array:
     n_dims = points.shape[1]
     nudges = 1e-6 * np.eye(n_dims + 1, n_dims)
     curvature = np.zeros((n_dims, n_dims))
+    # A nudge across a kink shows a huge curvature, so trust no more than the prior can give.
+    limit = 1e-3 * max(chart.target.prior.tree.concentration.max() / 10, 1)
     for point in points:
         gradients = chart.evaluate_many(point + nudges)[1]
-        curvature += np.nan_to_num(gradients[-1] - gradients[:-1]).clip(-1e-3, 1e-3) / 1e-6
+        curvature += np.nan_to_num(gradients[-1] - gradients[:-1]).clip(-limit, limit) / 1e-6
     values, vectors = np.linalg.eigh((curvature + curvature.T) / (2 * len(points)))
     return vectors / np.sqrt(np.abs(values) + 1e-12)
 
