@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from skpolya._checks import check_int, refuse
-from skpolya._display.canvas import Pen, sign
+from skpolya._data.units import wrap
+from skpolya._display.canvas import Pen, percent, sign
 from skpolya._display.surface import Surface, refine_surface
 from skpolya._display.views import View
 from skpolya._model import Model
@@ -15,6 +16,7 @@ from skpolya._types import Array
 _N_DRAWS = 18_000  # They place a contour's mass to within about 0.005.
 _MAX_LINES = 20  # The cells of a column whose edges the mesh follows; those of the largest shares.
 _MAX_POINTS = 20_000
+_NOTED = 0.02  # The mass beyond the picture that is worth a note, as a code for "unknown" is.
 _SHADE = 0.16  # The opacity of each region. They pile up toward the peaks.
 
 
@@ -27,6 +29,8 @@ def trace_contours(
     """
     draws = model.sample(_N_DRAWS, np.random.default_rng(0))
     heights = model.logpdf(draws)
+    if model.domain.centre is not None:
+        draws[:, 1] = wrap(draws[:, 1], *views[1].bounds)
     logs = np.sort(np.quantile(heights, 1 - masses) if levels is None else np.log(levels))
     enclosed = draws[heights >= logs[0]]
     views = [view.including(x) for view, x in zip(views, enclosed.T, strict=True)]
@@ -78,6 +82,9 @@ def draw_contours(ax: Any, pen: Pen, surface: Surface, contours: list[tuple[floa
     found = {level: (mass, _region(surface, level)) for mass, level in contours[::-1]}
     levels = sorted(level for level, (_, path) in found.items() if len(path.vertices))
     sign(ax, pen)
+    if surface.unseen > _NOTED:
+        text, place = f"{percent(surface.unseen)} out of view", (0.98, 0.02 + 0.06 * len(ax.texts))
+        ax.text(*place, text, transform=ax.transAxes, ha="right", fontsize="small", color=pen.color)
     if not levels:
         return None
     masses, paths = zip(*(found[level] for level in levels), strict=True)

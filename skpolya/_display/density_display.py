@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skpolya._arrays import default_errstate
 from skpolya._checks import check_choice, check_int, refuse
 from skpolya._display import canvas, pairs
 from skpolya._display.contours import draw_contours, draw_points, read_levels
@@ -191,6 +192,7 @@ class DensityDisplay:
         vars(self).update(values)
         return self
 
+    @default_errstate
     def plot(
         self,
         ax: Any = None,

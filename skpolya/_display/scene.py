@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpolya._checks import as_list, check_int, refuse
+from skpolya._data.units import wrap
 from skpolya._display.contours import trace_contours
 from skpolya._display.curve import Band, trace_curve
 from skpolya._display.strips import trace_categories
@@ -60,6 +61,8 @@ class Scene:
             k: view_of(fit.estimator, k, None if self.rows is None else self.rows[:, k])
             for k in columns
         }
+        if domain.centre is not None and self.rows is not None:
+            self.rows[:, 1] = wrap(self.rows[:, 1], *self.views[1].bounds)
 
     def describe(self, columns: list[int]) -> dict[str, Any]:
         """Return the names and rows of ``columns``."""
@@ -84,7 +87,10 @@ class Scene:
             assert level is not None
             return self.estimator._band(x[:, None], level, simultaneous)
 
-        has_band = level is not None and self.estimator.n_features_in_ == 1
+        has_draws = (
+            self.estimator.n_features_in_ == 1 and self.estimator._model.posterior is not None
+        )
+        has_band = level is not None and has_draws
         size = self.options.resolution or _CURVE_POINTS
         grid, density, band = trace_curve(view, size, band_at if has_band else None)
         values |= {"grid": (grid,), "density": density, "band": band, "stems": view.stems}
@@ -95,9 +101,7 @@ class Scene:
 
     def pair(self, x: int, y: int, size: int = _CONTOUR_POINTS) -> dict[str, Any]:
         """Return the contours of two columns, or their strips if one is categorical."""
-        is_whole = (x, y, self.estimator.n_features_in_) == (0, 1, 2)
-        whole: Any = self.estimator
-        model = (whole if is_whole else whole.marginal([x, y]))._model
+        model = self.estimator._model.select([x, y])
         views, values = [self.views[x], self.views[y]], self.describe([x, y])
         _, _, masses, levels, resolution = self.options
         if any(view.is_categorical for view in views):

@@ -89,6 +89,8 @@ def trace_categories(model: Model, views: list[View], masses: Array) -> Strips |
         return Tiles(x, y, np.exp(logs).reshape(len(x.values), -1))
     axis, levels = int(x is None), x or y
     assert levels is not None
-    laws: Any = model.conditional(levels.values[:, None].astype(float), 1 - axis)
+    given = np.full((len(levels.values), 2), np.nan)
+    given[:, axis] = levels.values
+    laws = model.law(1 - axis, given)
     regions = {float(mass): laws.hdi(mass) for mass in np.sort(masses)[::-1]}
     return Strips(axis, levels, views[1 - axis].limits, regions)

@@ -22,12 +22,14 @@ class Surface(NamedTuple):
     ----------
     nodes, logs : (n, 2) and (n,) the corners, and the log density there.
     heights : the log density, as drawn, at draws from the density; sorted.
+    unseen : the mass of the point masses and peaks that lie beyond the mesh.
     """
 
     nodes: Array
     logs: Array
     triangles: Array
     heights: Array
+    unseen: float = 0.0
 
     def level(self, mass: float) -> float:
         """Return the density on the contour that encloses ``mass``, as it is drawn."""
@@ -90,8 +92,9 @@ def refine_surface(
         order = edges.argsort()
         logs = np.append(logs, np.append(middles[is_bent], middle_logs(others))[order])
         mesh = mesh.split(edges[order])
+    unseen = np.mean(~inside & (heights >= levels[0]))
     heights = np.append(mesh.interpolate(logs)[~steers], np.delete(heights[~inside], np.s_[::3]))
-    return Surface(mesh.nodes, logs, mesh.triangles, np.sort(heights))
+    return Surface(mesh.nodes, logs, mesh.triangles, np.sort(heights), float(unseen))
 
 
 def _thickness(corners: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skpolya._data.cells import Cells
+from skpolya._data.units import wrap
 from skpolya._estimators.density import BasePolyaDensity
 from skpolya._types import Array
 
@@ -111,9 +112,9 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
     if x is not None and (not len(x) or np.ptp(x) == 0):
         x = None
     if model.domain.centre is not None:
-        bounds = np.pi * np.array([[-0.5, 0.5], [-1, 1]])[column]
         x = model.sample(4000, np.random.default_rng(0))[:, column] if x is None else x
-        return View(None, bounds, _span(x, bounds))
+        bounds = _longitudes(x) if column else np.array([-np.pi, np.pi]) / 2
+        return View(None, bounds, _span(wrap(x, *bounds) if column else x, bounds))
 
     law: Any = estimator.marginal(column)
     bounds, recording = model.domain.bounds[column], model.recordings[column]
@@ -124,21 +125,36 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
 
     cells, quantiles = recording.cells, law.ppf((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
     most = _MAX_FLAT_LEVELS if cells.shares.sum() > 0.5 else _MAX_LEVELS
-    few = _few_levels(recording.record(quantiles), most)
+    has_ties = recording.resolution > 0 or len(cells.values)
+    few = _few_levels(recording.record(quantiles), most) if has_ties else None
     if model.domain.periodic[column]:
         return View(law, bounds, bounds, cells, few)
     if few is not None:
         step = np.diff(few.values).min() if len(few.values) > 1 else 1.0
         return View(law, bounds, few.values[[0, -1]] + step * np.array([-0.7, 0.7]), cells, few)
-    x = quantiles if x is None else x
-    rest = x[~in_cells(_alone(cells), x)]
-    low, high = _span(rest if len(rest) > 1 and np.ptp(rest) > 0 else x, bounds)
+    bulk = _smooth_part(quantiles, cells)
+    low, high = _span(bulk if x is None else _smooth_part(x, cells), bounds)
+    # The fit to a few rows reaches well beyond them.
+    first, last = np.quantile(bulk, [0.01, 0.99]).clip(2 * low - high, 2 * high - low)
+    low, high = min(low, first), max(high, last)
     # A point mass that lies far from the rest, as a code for "unknown" does, would crush the curve.
     near = cells.values[np.abs(cells.values - (low + high) / 2) < 2 * (high - low)]
     if len(near):
         margin = _MARGIN * (high - low)
         low, high = np.clip([min(low, near[0] - margin), max(high, near[-1] + margin)], *bounds)
     return View(law, bounds, np.array([low, high]), cells)
+
+
+def _smooth_part(x: Array, cells: Cells) -> Array:
+    """Return ``x`` without its point masses, if that leaves it a range."""
+    rest = x[~in_cells(_alone(cells), x)]
+    return rest if len(rest) and np.ptp(rest) > 0 else x
+
+
+def _longitudes(x: Array) -> Array:
+    """Return the turn of longitude in which ``x`` is drawn: from 0, if it lies across ±π."""
+    usual, pacific = np.array([-np.pi, np.pi]), np.array([0, 2 * np.pi])
+    return pacific if wrap(x, *pacific).std() < wrap(x, *usual).std() / 2 else usual
 
 
 def _few_levels(recorded: Array, most: int) -> Levels | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skpolya._arrays import default_errstate
 from skpolya._checks import check_number, refuse
 from skpolya._data.units import wrap
 from skpolya._laws.outline import Outline
@@ -78,6 +79,7 @@ class Law:
         result[good] = in_chunks(self._source, function, points[good], rows[good])
         return result[()]
 
+    @default_errstate
     def logpdf(self, x: ArrayLike) -> Any:
         """Return the log density.
 
@@ -94,6 +96,7 @@ class Law:
             x = wrap(np.asarray(x, dtype=float), *self._source.support)
         return self._apply("logpdf", x, lambda x: ~np.isnan(x))
 
+    @default_errstate
     def pdf(self, x: ArrayLike) -> Any:
         """Return the density.
 
@@ -106,9 +109,9 @@ class Law:
         -------
         density : float or ndarray
         """
-        with np.errstate(under="ignore"):
-            return np.exp(self.logpdf(x))
+        return np.exp(self.logpdf(x))
 
+    @default_errstate
     def cdf(self, x: ArrayLike) -> Any:
         """Return the probability of a value of at most ``x``.
 
@@ -123,6 +126,7 @@ class Law:
         """
         return self._apply("cdf", x, lambda x: ~np.isnan(x))
 
+    @default_errstate
     def ppf(self, q: ArrayLike) -> Any:
         """Return quantiles: the inverse of `cdf`.
 
@@ -138,6 +142,7 @@ class Law:
         """
         return self._apply("ppf", q, lambda q: (q >= 0) & (q <= 1))
 
+    @default_errstate
     def sample(self, n_samples: int | tuple[int, ...] = (), random_state: Seed = None) -> Any:
         """Draw values from each law.
 
@@ -160,9 +165,8 @@ class Law:
 
     def _summarise(self, summary: Callable[[Array, Outline], Any]) -> list[Any]:
         """Return one item for each law, from a ``summary`` of a block of rows and its outline."""
-        with np.errstate(under="ignore"):
-            blocks = trace(self._source, self._plateaus.edges(self._source.support))
-            return [item for rows, outline in blocks for item in summary(rows, outline)]
+        blocks = trace(self._source, self._plateaus.edges(self._source.support))
+        return [item for rows, outline in blocks for item in summary(rows, outline)]
 
     def _numbers(self, summary: Callable[[Outline], Array]) -> Any:
         return np.reshape(self._summarise(lambda _, outline: summary(outline)), self.shape)[()]
@@ -171,6 +175,7 @@ class Law:
     def _resultant(self) -> Any:
         return self._numbers(lambda outline: outline.resultant(*self._source.support))
 
+    @default_errstate
     def mean(self) -> Any:
         """Return the expectation.
 
@@ -187,6 +192,7 @@ class Law:
         turns = np.angle(self._resultant) / (2 * np.pi)
         return wrap(np.asarray(low + (high - low) * turns), low, high)[()]
 
+    @default_errstate
     def std(self) -> Any:
         """Return the standard deviation.
 
@@ -203,6 +209,7 @@ class Law:
         length = np.clip(np.abs(self._resultant), 1e-300, 1)
         return np.sqrt(2 * np.log(1 / length)) * (high - low) / (2 * np.pi)
 
+    @default_errstate
     def var(self) -> Any:
         """Return the variance: the square of `std`, on a periodic column too.
 
@@ -212,6 +219,7 @@ class Law:
         """
         return self.std() ** 2
 
+    @default_errstate
     def entropy(self) -> Any:
         """Return the differential entropy, −E log f, in nats.
 
@@ -229,6 +237,7 @@ class Law:
         opposite = wrap(np.asarray(self.mean() + (high - low) / 2), low, high)
         return self.ppf((self.cdf(opposite) + q) % 1)
 
+    @default_errstate
     def median(self) -> Any:
         """Return the value with half of the mass on each side.
 
@@ -240,6 +249,7 @@ class Law:
         """
         return self._central_ppf(0.5)
 
+    @default_errstate
     def interval(self, confidence: ArrayLike = 0.9) -> tuple[Any, Any]:
         """Return the interval about the `median` that leaves equal mass on each side.
 
@@ -261,6 +271,7 @@ class Law:
             raise refuse("confidence", confidence, "a probability from 0 to 1")
         return self._central_ppf((1 - masses) / 2), self._central_ppf((1 + masses) / 2)
 
+    @default_errstate
     def hdi(self, level: float = 0.9) -> Any:
         """Return the highest-density region: the smallest set that holds ``level`` of the mass.
 
@@ -283,6 +294,7 @@ class Law:
         )
         return regions if self.shape else regions[0]
 
+    @default_errstate
     def modes(self, min_mass: float = 0.001) -> Any:
         """Return the places of the density's peaks, tallest first.
 
