@@ -225,3 +225,12 @@ def test_misuse_is_explained(pair, rng, ax):
     for unfitted in (PolyaForestDensity(), GridSearchCV(PolyaForestDensity(), {})):
         with pytest.raises(NotFittedError):
             show(unfitted, ax=ax)
+
+
+def test_a_map_across_the_date_line_is_in_one_piece(rng, ax):
+    X = rng.normal([0.3, np.pi], 0.1, (400, 2))
+    X[X[:, 1] > np.pi, 1] -= 2 * np.pi
+    display = show(fit(X, metric="haversine"), X, ax=ax, masses=[0.9])
+    (ring,) = display.contours_.get_paths()[0].to_polygons()
+    assert Path(ring).contains_points(display.rows).mean() == pytest.approx(0.9, abs=0.05)
+    assert 2.5 < ax.get_ylim()[0] < ax.get_ylim()[1] < 3.8
