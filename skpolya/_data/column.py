@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from skpolya._data.cells import Cells
 from skpolya._data.intervals import Intervals, read_intervals
-from skpolya._data.recording import Recording, decimal_unit
-from skpolya._data.spacing import without_float_error
+from skpolya._data.recording import Recording
+from skpolya._data.spacing import decimal_grid, without_float_error
 from skpolya._data.spreading import scatter, spread
 from skpolya._data.summary import Summary
 from skpolya._data.tally import Tally
@@ -156,6 +156,6 @@ def read_column(
         intervals,
         slopes,
         np.array([ends - intervals.counts, ends]) / total,
-        decimal_unit(values),
+        decimal_grid(values)[1],
         0.0 if values[0] >= 0 and not periodic else -np.inf,
     )

@@ -12,11 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from skpolya._data.roughness import measure_roughness
-from skpolya._data.spacing import TIED, Ranked, middle_mean, probes
+from skpolya._data.spacing import TIED, Ranked, decimal_grid, middle_mean, probes, ramp
 from skpolya._types import Array
 
 _LIGHTEST = 2.0**-16  # Of the rows. A lighter tie is finer than any summary, and stays a point.
 _POINT_MASS_WIDTH = 0.04  # Of the column's spread: the narrowest cell among values off any grid.
+_NEAR = (
+    2  # Spreads within which a point mass must tower over the rest, or else be one of the heaps.
+)
 _BOUND_SHARE = 0.2  # A cell on a bound keeps this much of its reach: more would move the mean.
 _MAX_CELLS = 500  # Each level leaves this fraction of the rows to the smooth density.
 
@@ -58,12 +61,16 @@ def _scales(column: Ranked) -> tuple[float, float]:
     """
     at, weights = probes(np.sqrt(column.counts))
     step = np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights))
+    # It takes two tied values to show a step. One among single rows has only its last decimal.
+    second = np.sort(column.counts[at])[-2:][0]
+    last_place = min(decimal_grid(column.values)[0], step)
+    tied_step = float(np.interp(second, [1, 2], [last_place, step]))
     x = column.values[at]
     distances = np.abs(x - np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
     if not (off := distances > 0).any():
-        return float(step), float(step)
+        return tied_step, float(step)
     spread = np.exp(middle_mean(np.log(distances[off]), weights[off] / weights[off].sum()))
-    return float(step), float(spread)
+    return tied_step, float(spread)
 
 
 def _reach(column: Ranked, at: Array, widest: float) -> Array:
@@ -81,15 +88,15 @@ def _reach(column: Ranked, at: Array, widest: float) -> Array:
 def _excess(column: Ranked, at: Array, distance: float, correlation: float) -> Array:
     """Return the rows by which each value towers over all others within ``distance`` of it."""
     usual = max(np.median(column.counts[:: len(column.counts) // 4096 + 1]), correlation)
-    excess, least = np.zeros(len(at)), 4 * usual + np.sqrt(column.total * correlation) / 2
+    excess, least = np.zeros(len(at)), 3 * usual + np.sqrt(column.total * correlation) / 4
     tall = np.flatnonzero(column.counts[at] > least)
     places = at[tall]
     first, last = column.values.searchsorted(column.values[places] + [[-distance], [distance]])
     for k, place, start, stop in zip(tall, places, first, last, strict=True):
         beside = column.counts[start:place], column.counts[place + 1 : stop]
         level = max(side.max(initial=1.0) for side in beside)
-        above, chance = column.counts[place] - level, least + 2 * np.sqrt(level) + level / 2
-        excess[k] = above * min(max(above / chance - 1, 0), 1)
+        above, chance = column.counts[place] - level, least + level / 2
+        excess[k] = above * ramp(above / chance, 1, 1.6)
     return excess
 
 
@@ -118,7 +125,7 @@ def read_intervals(
     step, spread = _scales(column)
     widest = max(2 * step, spread)
     at = np.flatnonzero(counts > (0 if resolution else max(TIED, _LIGHTEST * column.total)))
-    kept = _excess(column, at, 1.25 * widest, correlation)
+    kept = _excess(column, at, _NEAR * widest, correlation)
     rest = Ranked.of(values, counts - np.bincount(at, kept, len(values))) if kept.any() else column
     flatness, duplication = measure_roughness(rest, bounds if periodic else None)
     kept += flatness * np.maximum(rest.counts[at] - max(2, rest.total / _MAX_CELLS), 0)

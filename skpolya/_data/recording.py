@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from skpolya._data.cells import Cells
+from skpolya._data.spacing import MAX_DECIMALS
 from skpolya._data.units import wrap
 from skpolya._records import stored
 from skpolya._types import Array
-
-_MAX_DECIMALS = 9
 
 
 @stored("recording")
@@ -44,23 +43,10 @@ class Recording:
         y = np.abs(x) if self.least == 0 and not self.unit else np.maximum(x, self.least)
         if self.unit:
             first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
-            y = (np.round(y / self.unit).clip(first, last) * self.unit).round(_MAX_DECIMALS) + 0.0
+            y = (np.round(y / self.unit).clip(first, last) * self.unit).round(MAX_DECIMALS) + 0.0
         if len(self.levels):
             if self.cells.periodic:
                 x = wrap(x, self.ranges[0, 0], self.ranges[0, 0] + high - low)
             which = self.ranges[0].searchsorted(x, "right") - 1
             y = np.where((which >= 0) & (x <= self.ranges[1, which]), self.levels[which], y)
         return wrap(y, low, high) if self.cells.periodic else y.clip(low, high)
-
-
-def decimal_unit(values: Array) -> float:
-    """Return the largest decimal number of which all the ``values`` are multiples, or 0."""
-    some = values[:: len(values) // 256 + 1]
-    if np.abs(some).max() >= 2**53:
-        return 0.0
-    scaled = some * 10.0 ** np.arange(_MAX_DECIMALS + 1)[:, None]
-    # Single precision may blur the last digit, but never by a hundredth of the unit.
-    is_whole = np.abs(scaled - scaled.round()) <= np.minimum(2.0**-22 * np.abs(scaled), 0.01)
-    for decimals in np.flatnonzero((is_whole & (np.abs(scaled) < 2**53)).all(axis=1))[:1]:
-        return float(np.gcd.reduce(scaled[decimals].round().astype(np.int64)) / 10.0**decimals)
-    return 0.0

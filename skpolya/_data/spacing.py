@@ -9,6 +9,7 @@ from skpolya._data.resampling import pick
 from skpolya._types import Array
 
 TIED = 1.5  # A count above this is a tie. Weights make counts fractional.
+MAX_DECIMALS = 9
 _N_PROBES = 512  # Values that speak for a column. More would only cost time.
 _LIKE_OCTAVES = 3  # A value is about as common as another if it has at least 2^-3 of its count.
 _EMPTY = (2.5, 5)  # Gaps, over their neighbours, between which a step turns into empty space.
@@ -113,6 +114,21 @@ def middle_mean(x: Array, weights: Array) -> float:
     order = x.argsort()
     inside = np.diff(weights[order].cumsum().clip(0.25, 0.75), prepend=0.25)
     return float(2 * inside @ x[order])
+
+
+def decimal_grid(values: Array) -> tuple[float, float]:
+    """Return the last decimal place of ``values``, and the largest number that divides them all.
+
+    Both are 0 if the values are not short decimals.
+    """
+    some = values[:: len(values) // 256 + 1].clip(-(2.0**53), 2.0**53)
+    scaled = some * 10.0 ** np.arange(MAX_DECIMALS + 1)[:, None]
+    # Single precision may blur the last digit, but never by a hundredth of it.
+    is_whole = np.abs(scaled - scaled.round()) <= np.minimum(_FLOAT_ERROR * np.abs(scaled), 0.01)
+    for decimals in np.flatnonzero((is_whole & (np.abs(scaled) < 2**53)).all(axis=1))[:1]:
+        divisor = np.gcd.reduce(scaled[decimals].round().astype(np.int64))
+        return 10.0**-decimals, float(divisor / 10.0**decimals)
+    return 0.0, 0.0
 
 
 def without_float_error(values: Array, counts: Array) -> tuple[Array, Array, Array]:

@@ -16,7 +16,7 @@ def _points(spans: Array, counts: Array, total: float) -> tuple[Array, Array, Ar
     sizes = np.maximum(np.ceil(counts * min(1, _N_POINTS / total)), least).astype(np.intp)
     span = np.repeat(np.arange(len(sizes)), sizes)
     rank = np.arange(len(span)) - (sizes.cumsum() - sizes)[span]
-    phase = np.where(sizes[span] > 1, 0.5, span * _GOLDEN % 1)
+    phase = (0.5 + span * _GOLDEN) % 1  # So that the points of overlapping spans do not line up.
     return span, (rank + phase) / sizes[span] - 0.5, (counts / sizes)[span]
 
 
