@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 from scipy.signal import find_peaks
 
+from .shapes import ORIGINS, Shape
 from .truths import Tabulated, Truth
 
 SEEDS = {200: 8, 2000: 4, 20000: 4}
@@ -64,7 +65,9 @@ FURTHER = {
     "Weibull(3)": Truth(stats.weibull_min(3)),
 }
 
-DENSITIES = STANDARD | FURTHER
+REAL = {name: Truth(Shape(origin)) for name, origin in ORIGINS.items()}
+
+DENSITIES = REAL | STANDARD | FURTHER
 
 UNIMODAL = {
     name: DENSITIES[name]

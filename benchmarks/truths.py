@@ -63,11 +63,13 @@ class Truth:
         """Nodes, their probabilities and the log density at them, each of shape (n_nodes,).
 
         Gauss–Legendre rules on cells between quantiles. The cells shrink geometrically towards
-        both ends of every part, which resolves tails, valleys and jumps.
+        both ends of every part, which resolves tails, valleys and jumps. A part may name its
+        own ``steps``.
         """
         ends = [part.ppf(np.r_[_TAIL_LEVELS, 1 - _TAIL_LEVELS]) for part in self.parts]
         body = self.ppf(np.arange(1, _BODY_CELLS) / _BODY_CELLS)
-        edges = np.unique(np.concatenate([body, *ends]))
+        steps = [getattr(part, "steps", []) for part in self.parts]
+        edges = np.unique(np.concatenate([body, *ends, *steps]))
         offsets, weights = np.polynomial.legendre.leggauss(_NODES_PER_CELL)
         half_widths = np.diff(edges)[:, None] / 2
         nodes = (edges[:-1, None] + half_widths * (1 + offsets)).ravel()

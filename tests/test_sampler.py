@@ -10,6 +10,7 @@ from scipy.special import betaln
 from skpolya._tree.chains import Recipe, mixes_badly, run_chains
 from skpolya._tree.depths import Chains
 from skpolya._tree.diagnostics import diagnose
+from skpolya._tree.nodes import lay_out
 from skpolya._tree.settings import Settings
 from skpolya._tree.shrinkage import Constants, draw_concentrations, markov_shrinkage
 from skpolya._tree.spline_basis import expand
@@ -26,9 +27,12 @@ def test_concentrations_follow_their_exact_law(rng, counts):
     for i, j, k in product(range(len(a)), repeat=3):
         chance = prior.root[i] * prior.transition[i, j] * prior.transition[i, k]
         exact[i, j, k] = chance * likelihood[i, 0] * likelihood[j, 1] * likelihood[k, 2]
-    draws = draw_concentrations(
-        rng, prior, *(np.tile(side, (100_000, 1)) for side in (left, right))
+    n_trees, halves = 100_000, [left[0], right[0]]
+    children = np.concatenate([np.tile(halves, n_trees), np.tile(counts, n_trees)])
+    roots, lower = np.split(
+        draw_concentrations(rng, prior, lay_out((2,) * n_trees), children), [n_trees]
     )
+    draws = np.column_stack([roots, lower.reshape(-1, 2)])
     seen = np.zeros(exact.shape)
     np.add.at(seen, tuple(prior.concentrations.searchsorted(draws).T), 1e-5)
     assert np.abs(seen - exact / exact.sum()).max() < 0.005
@@ -55,7 +59,7 @@ def prior_densities(forest, rng, size):
     masses = leaves(0, getattr(prior, "root", None))[:, basis.leaf]
     for leaf in np.flatnonzero(np.bincount(basis.leaf) > 1):
         pieces = basis.leaf == leaf
-        masses[:, pieces] *= rng.dirichlet(2 * basis.share[pieces], size)
+        masses[:, pieces] *= rng.dirichlet(forest.seam_concentration * basis.share[pieces], size)
     return (expand([basis], masses) + forest.floor) / (1 + forest.floor)
 
 
@@ -74,7 +78,13 @@ def compare(sampled, literal, periodic, rng):
     held_out = [
         weights.sum() / np.delete(densities[:, BINS], i, 1).prod(axis=1).sum() for i in range(12)
     ]
-    run = run_chains(forest, 4000, np.array([False]), np.random.SeedSequence(0))
+    # A deeper forest and a shallower one run beside it, and must not disturb it.
+    deeper, shallower = (
+        sampled.forest(depth, histogram[:, ::-1], (periodic,))._replace(shifts=(1,))
+        for depth in (4, 2)
+    )
+    batch = [deeper, forest, shallower]
+    run = run_chains(batch, 2500, np.zeros(3, bool), np.random.SeedSequence(0))[1]
     ours = forest.mean_density(run.masses[0], 32)
     return np.abs(ours - mean).mean(), np.abs(
         np.log((ours * run.held_out[0])[BINS] / held_out)
@@ -85,7 +95,7 @@ def compare(sampled, literal, periodic, rng):
     ("recipe", "periodic"),
     [
         (Recipe(), False),
-        (Recipe(n_trees=2, concentration=np.array([1.0, 2, 3])), False),
+        (Recipe(n_trees=2, concentration=np.array([1.0, 2, 3, 4])), False),
         (Recipe(), True),
         (Recipe(spline=True, floor=0.3), False),
     ],
@@ -112,7 +122,7 @@ def test_diagnostics_of_an_autoregression(rng, rho):
 
 
 def test_only_chains_with_weight_run_longer():
-    counts = (1e6 * stats.norm.pdf(np.linspace(-5, 5, 64), -1)).astype(np.int64)[None] + 1
+    counts = (1e8 * stats.norm.pdf(np.linspace(-5, 5, 64), -1)).astype(np.int64)[None] + 1
     forests = [Recipe(spline=True).forest(depth, counts, (False,)) for depth in (3, 4)]
     chains = Chains(forests, 16, Settings())
     first, second = chains.runs

@@ -1,15 +1,20 @@
 """Base measures: the laws G that carry a column to [0, 1), so that f(x) = g(x)·f_U(G(x))."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
-from skpolya._base_measures.families import FAMILIES, Pair, normal
+from skpolya._base_measures.families import FAMILIES, Pair, normal, normal_pdf
+from skpolya._data.units import Frame
+from skpolya._parallel import blocks_of
 from skpolya._records import stored
 from skpolya._types import Array
 
 _TURNS = np.arange(-2, 3)
-_FAR = 1e100  # Standardised points are clipped here, so that their squares are finite.
+_MAX_CELLS = 2**17  # Components times points in one pass, so that it stays in cache.
+FAR = 1e100  # Standardised points are clipped here, so that their squares are finite.
 
 
 @stored("base measure")
@@ -24,6 +29,7 @@ class Base:
     components : (3, n_components) locations, scales and weights. A negative scale mirrors.
     bounds : (2,) the support, possibly infinite.
     periodic : whether the mixture is wrapped round the bounds instead of being cut off at them.
+    warp : a logarithmic scale on which the components lie, if they do not lie on the column's own.
     """
 
     family: str
@@ -31,6 +37,7 @@ class Base:
     components: Array
     bounds: Array
     periodic: bool = False
+    warp: Frame | None = None
 
     @classmethod
     def single(
@@ -40,55 +47,66 @@ class Base:
         return cls(family, np.array(shapes), np.array([[location], [scale], [1.0]]), bounds)
 
     @property
-    def n_parameters(self) -> int:
-        return self.components.size - 1 + len(self.shapes)
+    def n_components(self) -> int:
+        return int(self.components.shape[1])
 
-    def _parts(self, x: Array) -> tuple[Array, Array, Array]:
-        """Return each component's standardised points, cdf and pdf: (n_components, n) each."""
-        if self.periodic:
-            x = (x + _TURNS[:, None] * (self.bounds[1] - self.bounds[0])).ravel()
-        y = ((x - self.components[0, :, None]) / self.components[1, :, None]).clip(-_FAR, _FAR)
-        if self.family == "normal":
-            return y, *normal(y)
-        cdf, pdf = np.empty((2, *y.shape))
-        cdf[0], pdf[0] = FAMILIES[self.family].evaluate(y[0], *self.shapes)
-        if len(y) > 1:
-            cdf[1:], pdf[1:] = normal(y[1:])
-        return y, cdf, pdf
+    def unwrapped(self, x: Array) -> Array:
+        """Return ``x``, followed on a circle by its copies a few periods away."""
+        if not self.periodic:
+            return x
+        return (x + _TURNS[:, None] * (self.bounds[1] - self.bounds[0])).ravel()
 
-    def _wrapped(self, values: Array) -> Array:
-        """Sum, over the turns round the circle, values computed from `_parts`."""
+    def wrapped(self, values: Array) -> Array:
+        """Sum ``values`` (..., n_copies × n) at `unwrapped` points over the copies."""
         if not self.periodic:
             return values
         return values.reshape(*values.shape[:-1], len(_TURNS), -1).sum(axis=-2)
 
+    def _mix(self, x: Array, with_cdf: bool) -> Pair:
+        """Return the mixture's density at ``x`` before truncation; and, if asked, its distribution
+        function up to a constant."""
+        locations, scales, weights = self.components
+        size = _MAX_CELLS // len(weights)
+        if len(x) > size:
+            parts = [self._mix(x[some], with_cdf) for (some,) in blocks_of(len(x), size)]
+            return np.concatenate([cdf for cdf, _ in parts]), np.concatenate([f for _, f in parts])
+        points, slope = (self.unwrapped(x), 1.0) if self.warp is None else self.warp.convert(x)
+        y = ((points - locations[:, None]) / scales[:, None]).clip(-FAR, FAR)
+        if self.family == "normal":
+            cdf, pdf = ndtr(y) if with_cdf else y[:, :0], normal_pdf(y)
+        else:
+            cdf, pdf = np.empty((2, *y.shape))
+            cdf[0], pdf[0] = FAMILIES[self.family].evaluate(y[0], *self.shapes)
+            if len(y) > 1:
+                cdf[1:], pdf[1:] = normal(y[1:])
+        cdf = self.wrapped((weights * np.sign(scales)) @ cdf) if with_cdf else x[:0]
+        return cdf, self.wrapped((weights / np.abs(scales)) @ pdf) * slope
+
+    @cached_property
+    def _truncation(self) -> tuple[float, float]:
+        """The mixture's distribution function at the lower bound, and its mass inside them."""
+        low, high = self._mix(self.bounds, True)[0]
+        return low, max(high - low, 1e-100)
+
     def evaluate(self, x: Array) -> Pair:
         """Return G and g at points within the bounds: shape (n,) each."""
-        _, cdf, pdf = self._parts(np.concatenate([self.bounds, x]))
-        _, scales, weights = self.components
-        cdf = self._wrapped((weights * np.sign(scales)) @ cdf)
-        pdf = self._wrapped((weights / np.abs(scales)) @ pdf)
-        total = max(cdf[1] - cdf[0], 1e-100)
-        return ((cdf[2:] - cdf[0]) / total).clip(0, 1), pdf[2:] / total
+        (cdf, pdf), (low, inside) = self._mix(x, True), self._truncation
+        return ((cdf - low) / inside).clip(0, 1), pdf / inside
 
-    def bin_masses(self, edges: Array) -> Pair:
-        """Return the masses of bins that span the bounds, and their slopes along `moved`'s axes.
+    def pdf(self, x: Array) -> Array:
+        """Return g alone, which is several times faster."""
+        return self._mix(x, False)[1] / self._truncation[1]
 
-        The shapes are (n_bins,) and (n_parameters + 1, n_bins).
-        """
-        y, cdf, pdf = self._parts(edges)
-        _, scales, weights = self.components
-        signed = (weights * np.sign(scales))[:, None]
-        rows = [-signed * pdf, -signed * pdf * y, signed * cdf]
-        for step in 1e-6 * np.eye(len(self.shapes)):
-            nudged, _ = FAMILIES[self.family].evaluate(y[0], *(self.shapes + step))
-            rows.append(signed[:1] * (nudged - cdf[0]) * 1e6)
-        cumulative = self._wrapped(np.concatenate(rows))
-        slopes = cumulative[:, 1:] - cumulative[:, :-1]
-        masses = slopes[2 * len(y) : 3 * len(y)].sum(axis=0)
-        total = max(masses.sum(), 1e-3)  # With less inside the bounds, G would lose precision.
-        masses = np.maximum(masses / total, 0.0)
-        return masses, (slopes - slopes.sum(axis=1, keepdims=True) * masses) / total
+    def landmarks(self, steps: Array) -> Array:
+        """Return the points that lie ``steps`` scales from each component's location."""
+        locations, scales, _ = self.components
+        points = (locations + scales * steps[:, None]).ravel()
+        if self.warp is None:
+            return points
+        at, softness = self.warp.poles[:, 0]
+        return at + softness * np.sinh(
+            (self.warp.centre + self.warp.scale * points).clip(-200, 200)
+        )
 
     def moved(self, step: Array) -> "Base":
         """Step in location (in units of scale), log scale, log weight and shape."""
@@ -107,4 +125,4 @@ class Base:
             min(max(shape, low), high)
             for shape, (_, low, high) in zip(self.shapes + step[size:], limits, strict=True)
         ]
-        return Base(self.family, np.array(shapes), components, self.bounds, self.periodic)
+        return replace(self, shapes=np.array(shapes), components=components)

@@ -1,109 +1,150 @@
-"""Fitting one base measure to a binned column, by Fisher scoring."""
+"""Fitting base measures to a binned column, all at once, by Fisher scoring."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from skpolya._base_measures.batch import Batch
+from skpolya._base_measures.families import FAMILIES
 from skpolya._base_measures.measure import Base
 from skpolya._types import Array
 
-_TOLERANCE = 0.03  # nats
-_DIRICHLET = 1.5
-_SCALE_SPREAD = 0.125  # νs² of the Student law, with ν = 2, of log scales about their mean.
+_TOLERANCE = 0.05  # A step that gains fewer nats is the last.
+_DAMPING = 0.003  # The first step's ridge, for each row: more is safer and slower.
+_HOPELESS = 25.0  # A base that cannot come within this many nats of the best is left.
+_OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
+_COMPONENT_PRICE = 1.25  # Nats for each added normal: less finds more peaks, true and false.
+_CLIFF_PRICE = 5.0  # Nats for an abrupt end, which a fit can always put on the outermost row.
+_FAMILY_PRICE = 1.0  # Nats for any family but the normal.
 
 
 class Bins(NamedTuple):
-    """Edges (n_bins + 1,), counts (n_bins,), and the mass that the tail component gives each bin.
+    """Counts of rows between edges.
 
-    With that mass under it, an outlier costs every base the same and moves none.
+    Attributes
+    ----------
+    edges : (n_edges,) increasing, from bound to bound.
+    counts : (n_bins,)
+    background : (n_bins,) the mass that the tail component gives each bin. With that mass under
+        it, an outlier costs every base the same and moves none.
+    spans : (2, n_bins) the first and last edge of each bin, if bins overlap. None if they lie
+        between consecutive edges.
     """
 
     edges: Array
     counts: Array
     background: Array
+    spans: Array | None = None
+
+    def across(self, cumulative: Array) -> Array:
+        """Turn values at the edges, (..., n_edges), into their rises across the bins."""
+        if self.spans is None:
+            return cumulative[..., 1:] - cumulative[..., :-1]
+        return cumulative.take(self.spans[1], axis=-1) - cumulative.take(self.spans[0], axis=-1)
 
 
 class FittedBase(NamedTuple):
-    """A base with its binned log likelihood plus log prior, their curvature, and its bin masses."""
+    """A base at the mode of its posterior.
+
+    Attributes
+    ----------
+    information : (n_parameters, n_parameters) the curvature there, along `Base.moved`'s axes; or
+        only its diagonal.
+    penalty : the nats that it pays for its parameters.
+    """
 
     base: Base
-    objective: float
     information: Array
-    masses: Array
+    penalty: float
 
-    def charge(self) -> float:
-        """Return the nats that the base pays for its parameters.
-
-        Part of the prior and of Laplace's Occam factor, which in full would suit a search for the
-        true model rather than for small error; and a price for each choice that the search made.
-        """
-        scales = np.abs(self.base.components[1])
-        _, log_det = np.linalg.slogdet(self.information + np.eye(len(self.information)))
-        occam = log_det / 2 + np.log(scales.max() / scales).sum()
-        choices = 1.5 * (len(scales) - 1)
-        if self.base.family != "normal":
-            choices += 1 if len(scales) == 1 else 3.5
-        return float(0.4 * (occam - _log_prior(self.base)[0]) + choices)
+    @classmethod
+    def penalised(cls, base: Base, information: Array, log_prior: float) -> "FittedBase":
+        """Add the penalty: part of the prior and of Laplace's Occam factor, and a price for each
+        choice that the search made."""
+        if information.ndim == 1:
+            half_log_det = np.log1p(information).sum() / 2
+        else:
+            half_log_det = np.linalg.slogdet(information + np.eye(len(information)))[1] / 2
+        scales = np.abs(base.components[1])
+        occam = half_log_det + np.log(scales.max() / scales).sum() - log_prior
+        choices = _COMPONENT_PRICE * (len(scales) - 1) + _FAMILY_PRICE * (base.family != "normal")
+        steepness = FAMILIES[base.family].log_steepness(*base.shapes) / np.log(2)
+        choices += _CLIFF_PRICE * min(max(steepness, 0), 2)
+        return cls(base, information, float(_OCCAM_SHARE * occam + choices))
 
     def root(self) -> Array:
-        """Return R such that RᵀR is the parameters' covariance, by Laplace's approximation."""
+        """Return R such that RᵀR is the parameters' covariance, by Laplace's approximation; or
+        only its diagonal."""
+        if self.information.ndim == 1:
+            return 1 / np.sqrt(self.information + 1)
         spectrum, axes = np.linalg.eigh(self.information)
         return (axes / np.sqrt(spectrum.clip(0) + 1)).T
 
-    def merit(self) -> float:
-        """Return the log likelihood less the charge."""
-        return self.objective - _log_prior(self.base)[0] - self.charge()
+
+class Climb(NamedTuple):
+    """Where a base's climb ended: its log likelihood less its penalty, and the bins' masses."""
+
+    fit: FittedBase
+    merit: float
+    masses: Array
 
 
-def _log_prior(base: Base) -> tuple[float, Array, Array]:
-    """Favour components of like scale and weight. Returns the value, gradient and curvature."""
-    _, scales, weights = base.components
-    k, size = len(weights), base.n_parameters + 1
-    gradient, curvature = np.zeros(size), np.zeros((size, size))
-    if k == 1:
-        return 0.0, gradient, curvature
-    logs = np.log(np.abs(scales))
-    centring = np.eye(k) - 1 / k
-    spread = centring @ logs
-    student = _SCALE_SPREAD + spread**2
-    precision = 3 / student
-    value = (
-        _DIRICHLET * np.log(k * weights + 1e-300).sum()
-        - 1.5 * np.log(student / _SCALE_SPREAD).sum()
-    )
-    gradient[k : 2 * k] = -centring @ (precision * spread)
-    gradient[2 * k : 3 * k] = _DIRICHLET * (1 - k * weights)
-    curvature[k : 2 * k, k : 2 * k] = centring * precision @ centring
-    curvature[2 * k : 3 * k, 2 * k : 3 * k] = _DIRICHLET * centring
-    return value, gradient, curvature
+def bin_masses(batch: Batch, theta: Array, bins: Bins, wanted: list[bool]) -> tuple[Array, Array]:
+    """Return the masses that truncated bases give the bins, and their derivatives in θ."""
+    below, slopes = batch.cumulative(theta, wanted)
+    # With less than this inside the bounds, G would lose precision.
+    inside = np.maximum(below[:, -1:] - below[:, :1], 1e-3)
+    masses = np.maximum(bins.across(below) / inside, 0.0)
+    derivatives = bins.across(slopes)
+    derivatives -= (slopes[:, -1:] - slopes[:, :1]) * masses[batch.owner]
+    derivatives /= inside[batch.owner]
+    return masses, derivatives
 
 
-def fit_base(base: Base, bins: Bins, target: float = -np.inf, n_steps: int = 25) -> FittedBase:
-    """Climb from ``base`` by damped scoring steps; give up if ``target`` is out of reach."""
-    counts, total = bins.counts, bins.counts.sum()
-    identity = np.eye(base.n_parameters + 1)
-    best, damping = None, 0.003 * total
+def fit_bases(starts: list[Base], bins: Bins, n_steps: int) -> list[Climb]:
+    """Climb from each start by damped scoring steps, until it gains little or falls far behind."""
+    batch, counts, total = Batch(starts, bins.edges), bins.counts, bins.counts.sum()
+    n_bases, theta, best_theta = len(starts), batch.start, batch.start.copy()
+    objectives, dampings = [-np.inf] * n_bases, [4 * _DAMPING * total] * n_bases
+    is_active, modes = [True] * n_bases, {}
     for remaining in range(n_steps, 0, -1):
-        masses, slopes = base.bin_masses(bins.edges)
+        masses, scores = bin_masses(batch, theta, bins, is_active)
         masses += bins.background
-        log_prior, pull, stiffness = _log_prior(base)
-        value = counts @ np.log(masses) + log_prior
-        if best is None or value > best.objective:
-            gain = np.inf if best is None else value - best.objective
-            scores = slopes / masses
-            gradient = scores @ counts + pull
-            # Between the expected and the observed outer product: safe in full and empty bins.
-            information = (scores * (total * masses + counts)) @ scores.T / 2 + stiffness
-            best, damping = FittedBase(base, value, information, masses), damping / 4
-            if gain < _TOLERANCE or value + gain * remaining < target:
-                break
-        else:
-            damping = max(8 * damping, 0.003 * total)
-        matrix = information + identity * (damping + 0.1 + 1e-10 * information.diagonal())
-        step = dposv(matrix, gradient)[1]
-        if not step @ gradient > _TOLERANCE / 3:
+        log_priors, gradients, curvatures = batch.log_prior(theta)
+        values = (np.log(masses) @ counts + log_priors).tolist()
+        # Between the expected and the observed outer product: safe in full and empty bins.
+        expected = total * masses if bins.spans is None else counts
+        roots = np.sqrt((expected + counts) / 2)
+        scores /= masses[batch.owner]
+        gradients += scores @ counts
+        scores *= roots[batch.owner]
+        target, steps = max(objectives) - _HOPELESS, np.zeros(len(theta))
+        for k, own in enumerate(batch.stretches):
+            if not is_active[k]:
+                continue
+            gain = values[k] - objectives[k]
+            if gain > 0:
+                information = scores[own] @ scores[own].T
+                information.ravel()[:: len(information) + 1] += curvatures[own]
+                modes[k] = log_priors[k], information, masses[k], gradients[own]
+                objectives[k], dampings[k], best_theta[own] = values[k], dampings[k] / 4, theta[own]
+                is_active[k] = gain > _TOLERANCE and values[k] + gain * remaining > target
+            else:
+                dampings[k] = max(8 * dampings[k], _DAMPING * total)
+            if is_active[k]:
+                _, information, _, gradient = modes[k]
+                matrix = information.copy()
+                matrix.ravel()[:: len(matrix) + 1] += dampings[k] + 0.1 + 1e-9 * total
+                _, step, failed = dposv(matrix, gradient)
+                is_active[k] = not failed and step @ gradient > _TOLERANCE
+                if is_active[k]:
+                    steps[own] = step / max(1.0, np.abs(step).max())
+        if not any(is_active):
             break
-        base = best.base.moved(step / max(1.0, np.abs(step).max()))
-    assert best is not None
-    return best
+        theta = batch.moved(best_theta, steps)
+    climbs = []
+    for k, (log_prior, information, masses, _) in modes.items():
+        fit = FittedBase.penalised(batch.base(best_theta, k), information, log_prior)
+        climbs.append(Climb(fit, objectives[k] - log_prior - fit.penalty, masses))
+    return climbs

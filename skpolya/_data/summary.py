@@ -69,9 +69,13 @@ class Summary(NamedTuple):
         is_empty = self.below[at + 1] - self.below[at] < few
         return at[is_empty & (widths[at] > (4 + 4 * (few < 6)) * np.maximum(before, after))]
 
-    def standardised(self, turn: Array, periodic: bool) -> tuple[Frame, "Summary"]:
+    def standardised(
+        self, turn: Array, periodic: bool, poles: Array | None = None
+    ) -> tuple[Frame, "Summary"]:
         """Choose units and change to them, ignoring how far beyond 1e50 an outlier lies."""
-        frame = Frame(0.0, 1.0, turn, periodic, np.zeros((2, 0)) if periodic else self.poles())
+        if poles is None:
+            poles = np.zeros((2, 0)) if periodic else self.poles()
+        frame = Frame(0.0, 1.0, turn, periodic, poles)
         centre, scale = self._replace(
             knots=frame.convert(self.knots)[0].clip(-1e305, 1e305)
         ).frame()

@@ -7,12 +7,15 @@ import numpy as np
 from skpolya._laws.table import Table
 from skpolya._types import Array
 
-_TOLERANCE = 4e-4  # On the log density, at the middle of a cell.
+TOLERANCE = 4e-4  # On the log density, at the middle of a cell.
 _MAX_KNOTS = 40_000
 
 
 def tabulate(
-    pdf: Callable[[Array], Array], knots: Array, tail_scales: tuple[float, float]
+    pdf: Callable[[Array], Array],
+    knots: Array,
+    tail_scales: tuple[float, float],
+    tolerance: float = TOLERANCE,
 ) -> Table:
     """Quarter the cells between ``knots`` until the log of ``pdf`` is nearly linear in each."""
 
@@ -30,10 +33,10 @@ def tabulate(
         fine_y[:, 1:4] = inner
         mass = np.diff(x)[:, 0] * np.exp(fine_y.max(axis=1))
         # A cell with next to no mass may be coarser, and one at a jump is left once it has none.
-        rough = error > _TOLERANCE * np.maximum(1, np.minimum(1e-4 / (mass + 1e-300), 100))
+        rough = error > tolerance * np.maximum(1, np.minimum(1e-4 / (mass + 1e-300), 100))
         all_knots.append(fine_x[rough, 1:4].ravel())
         all_values.append(inner[rough].ravel())
-        again = error > np.where(mass > 1e-6, 12 * _TOLERANCE, 0.5)
+        again = error > np.where(mass > 1e-6, 12 * tolerance, 0.5)
         if not again.any() or sum(map(len, all_knots)) + 12 * again.sum() > _MAX_KNOTS:
             break
         x, y = (

@@ -102,6 +102,7 @@ def _recipe(old: Fields) -> Fields:
             "forest_degree": 2,
             "spline_degree": 3,
             "n_shifts": 2,
+            "bins_per_leaf": 4,
         }
     }
 

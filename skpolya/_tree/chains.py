@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._records import stored
 from skpolya._tree.diagnostics import diagnose
-from skpolya._tree.nodes import node_levels
 from skpolya._tree.shrinkage import Constants, Shrinkage, markov_shrinkage
 from skpolya._tree.spline_basis import Axis, Basis, expand, restrict, shifted_basis
-from skpolya._tree.sweep import Design, allocate, join, update_tree
+from skpolya._tree.sweep import Design, allocate, join, update_trees
 from skpolya._types import Array
 
-_N_DISCARDED = 3
-_N_WATCHED = 16
+_N_DISCARDED = 2  # Sweeps with draws after the warm-up, which has done most of their work.
+_OVERSHOOT = 0.8  # Each warm-up sweep goes this much further, which nearly halves their number.
+_N_PROBES = 8  # Bins of each tree at which mixing is judged.
+_FEW_BINS = 64  # So few bins cost next to nothing, whatever the depth.
 
 
 def coarsen(histograms: Array, n_bins: int) -> Array:
@@ -51,17 +53,12 @@ class Forest(NamedTuple):
     shifts: tuple[int, ...]
     seam_concentration: float
 
+    @property
+    def n_pieces(self) -> int:
+        return prod(len(basis.leaf) for basis in self.bases(0, self.histograms.shape[1]))
+
     def bases(self, shift: int, n_bins: int) -> list[Basis]:
         return [shifted_basis(axis, shift + 2 * k, n_bins) for k, axis in enumerate(self.axes)]
-
-    def design(self) -> Design:
-        bases, counts = [], []
-        for histogram in self.histograms:
-            bins = np.nonzero(histogram)
-            for shift in self.shifts:
-                bases.append(restrict(self.bases(shift, len(histogram)), bins))
-                counts.append(histogram[bins])
-        return join(bases, counts, self.floor, self.seam_concentration)
 
     def density(self, masses: Array, shift: int, n_bins: int) -> Array:
         """Turn one tree's piece masses (..., n_pieces) into its density on ``n_bins`` an axis."""
@@ -92,12 +89,16 @@ class Recipe(NamedTuple):
     concentration: Array | None = None
     constants: Constants = Constants()
 
+    def n_bins(self, depth: int) -> int:
+        """Return the number of bins on which one column is fitted at this depth."""
+        return max(self.constants.bins_per_leaf << depth, min(4 << depth, _FEW_BINS))
+
     def forest(self, depth: int, histograms: Array, periodic: tuple[bool, ...]) -> Forest:
         """Return the forest of this depth over ``histograms``, which may be too fine for it."""
         n_rows = max(float(histograms[0].sum()), 1.0)
-        n_bins = min(bins_for(depth, len(periodic), n_rows), histograms.shape[1])
-        histograms = coarsen(histograms, n_bins)
         constants = self.constants
+        n_bins = self.n_bins(depth) if len(periodic) == 1 else bins_for(depth, 2, n_rows)
+        histograms = coarsen(histograms, min(n_bins, histograms.shape[1]))
         is_cubic = self.spline and len(periodic) == 1
         usual = constants.spline_degree if is_cubic else constants.forest_degree
         degree = usual if self.degree is None else self.degree
@@ -116,26 +117,43 @@ class Recipe(NamedTuple):
         return Forest(axes, histograms, prior, floor, shifts, constants.seam_concentration)
 
 
-def iterate(
-    rng: np.random.Generator, forest: Forest, design: Design
-) -> Iterator[tuple[Array, Array]]:
-    """Warm up, then yield for ever the results of `allocate` and `update_tree`."""
-    prior = forest.prior
-    if not isinstance(prior, Shrinkage):
-        n_axes = len(forest.axes)
-        prior = prior[node_levels(n_axes * forest.axes[0].depth) // n_axes]
-    # Sweeps with expectations in place of draws make the start. They close a fixed share of the
-    # way from the flat density each time, so their number grows as the log of its misfit.
+def design_of(forests: list[Forest]) -> Design:
+    """Lay out a tree for each forest, histogram and shift, in that order.
+
+    The forests come deepest first, and differ only in their depths and histograms.
+    """
+    bases, counts, first = [], [], forests[0]
+    for forest in forests:
+        for histogram in forest.histograms:
+            bins = np.nonzero(histogram)
+            for shift in forest.shifts:
+                bases.append(restrict(forest.bases(shift, len(histogram)), bins))
+                counts.append(histogram[bins])
+    return join(bases, counts, first.prior, len(first.axes), first.floor, first.seam_concentration)
+
+
+def _n_warm_up(forest: Forest) -> int:
+    """Sweeps with expectations in place of draws make the start. They close a fixed share of the
+    way from the flat density each time, so their number grows as the log of its misfit."""
     counts = forest.histograms.reshape(len(forest.histograms), -1)
-    misfit = (counts.var(axis=1) / counts.mean(axis=1)).clip(1, design.counts.mean()).max()
-    masses = design.share / design.n_leaves
-    for _ in range(3 + int(2 * np.log2(misfit))):
-        masses = update_tree(rng, design, prior, allocate(None, design, masses))[1]
+    misfit = (counts.var(axis=1) / counts.mean(axis=1)).clip(1, counts[counts > 0].mean()).max()
+    return 2 + int(np.log2(misfit))
+
+
+def iterate(
+    rng: np.random.Generator, forests: list[Forest], design: Design
+) -> Iterator[tuple[Array, Array]]:
+    """Warm up, then yield for ever the results of `allocate` and `update_trees`."""
+    masses = design.flat
+    for sweep in range(max(map(_n_warm_up, forests))):
+        means = update_trees(rng, design, allocate(None, design, masses))[1]
+        masses = means * (means / (masses + 1e-300)).clip(0.5, 2) ** (_OVERSHOOT if sweep else 0)
+    masses = means
     for _ in range(_N_DISCARDED):
-        masses = update_tree(rng, design, prior, allocate(rng, design, masses))[0]
+        masses = update_trees(rng, design, allocate(rng, design, masses))[0]
     while True:
         allocation = allocate(rng, design, masses)
-        result = update_tree(rng, design, prior, allocation)
+        result = update_trees(rng, design, allocation)
         masses = result[0]
         yield allocation, result
 
@@ -155,14 +173,14 @@ class Run(NamedTuple):
     mixing: Array
 
 
-def _mixing(traces: Array, n_histograms: int) -> Array:
-    """Diagnose draws (n_draws, n_trees × 16) of the density in a few bins of each tree.
+def _mixing(traces: Array, n_shifts: int) -> Array:
+    """Diagnose draws (n_draws, n_trees × n_probes) of the density in a few bins of each tree.
 
     Shifted trees have different posteriors, so each chain is split against itself. The figures are
     medians over a histogram's bins, and effective sizes add up over its shifts.
     """
-    figures = np.sort(np.reshape(diagnose(traces[None]), (2, n_histograms, -1)))
-    return figures[..., figures.shape[-1] // 2].T * [figures.shape[-1] // _N_WATCHED, 1]
+    figures = np.sort(np.reshape(diagnose(traces[None]), (2, -1, n_shifts * _N_PROBES)))
+    return figures[..., figures.shape[-1] // 2].T * [n_shifts, 1]
 
 
 def mixes_badly(mixing: Array, n_shifts: int) -> Array:
@@ -170,23 +188,25 @@ def mixes_badly(mixing: Array, n_shifts: int) -> Array:
     return (mixing[:, 0] <= 4 * n_shifts) | (mixing[:, 1] >= 1.3)
 
 
-def run_chains(forest: Forest, n_draws: int, needed: Array, seed: np.random.SeedSequence) -> Run:
-    """Run ``n_draws`` kept sweeps, and double them a few times while the chains mix badly over any
-    histogram that is ``needed`` (n_histograms,).
+def run_chains(
+    forests: list[Forest], n_draws: int, needed: Array, seed: np.random.SeedSequence
+) -> list[Run]:
+    """Run ``n_draws`` kept sweeps of some forests, deepest first, and double them a few times while
+    the chains mix badly over any histogram that is ``needed`` (n_histograms of all the forests,).
 
     Conditional means are averaged, rather than draws. If a row sits in piece z, then
     1/f(x | other rows) = E[h_z/(b_z(x)·p_z)] for any probabilities h. With h the mean
     responsibilities, and 1/p_z averaged given the counts, little noise is left in that.
     """
-    design = forest.design()
-    n_histograms, n_shifts = len(forest.histograms), len(forest.shifts)
-    before, n_watched = design.counts.cumsum(), design.n_trees * _N_WATCHED
-    watched = before.searchsorted((np.arange(n_watched) + 0.5) * before[-1] / n_watched)
-    piece, value = design.piece[:, watched], design.value[:, watched]
+    design, n_shifts = design_of(forests), len(forests[0].shifts)
+    totals = np.repeat([each.sum() for forest in forests for each in forest.histograms], n_shifts)
+    ranks = totals.cumsum()[:, None] - totals[:, None] * (np.arange(_N_PROBES) + 0.5) / _N_PROBES
+    probes = design.counts.cumsum().searchsorted(ranks.ravel())
+    piece, value = design.piece[:, probes], design.value[:, probes]
 
     mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.piece.shape))
     traces: list[Array] = []
-    sweeps = iterate(np.random.default_rng(seed), forest, design)
+    sweeps = iterate(np.random.default_rng(seed), forests, design)
     doublings = [1, 2, 4, 8, 16][: 5 if len(design.leaf) < 600 else 3]
     for n_more in n_draws * np.array([1, *doublings]):
         for allocation, masses in islice(sweeps, n_more):
@@ -194,23 +214,31 @@ def run_chains(forest: Forest, n_draws: int, needed: Array, seed: np.random.Seed
             allocated += allocation
             inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.piece)
             traces.append(masses[0].take(piece))
-        mixing = _mixing((np.array(traces) * value).sum(axis=1), n_histograms)
+        mixing = _mixing((np.array(traces) * value).sum(axis=1), n_shifts)
         if not (needed & mixes_badly(mixing, n_shifts)).any():
             break
     mean /= len(traces)
     excess = (inverse * mean.take(design.piece) - allocated).sum(axis=0)
     ratios = 1 / (1 + excess / (len(traces) * design.counts))
 
-    held_out = np.ones(forest.histograms.shape)
-    sizes = [n_shifts * np.count_nonzero(histogram) for histogram in forest.histograms]
-    for k, part in enumerate(np.split(ratios, np.cumsum(sizes)[:-1])):
-        held_out[k][forest.histograms[k] > 0] = part.reshape(n_shifts, -1).mean(axis=0)
-    return Run(mean.reshape(n_histograms, n_shifts, -1), held_out, mixing)
+    runs = []
+    for forest in forests:
+        held_out, n_histograms = np.ones(forest.histograms.shape), len(forest.histograms)
+        for part, histogram in zip(held_out, forest.histograms, strict=True):
+            size = n_shifts * int(np.count_nonzero(histogram))
+            part[histogram > 0] = ratios[:size].reshape(n_shifts, -1).mean(axis=0)
+            ratios = ratios[size:]
+        size = n_histograms * n_shifts * forest.n_pieces
+        runs.append(
+            Run(mean[:size].reshape(n_histograms, n_shifts, -1), held_out, mixing[:n_histograms])
+        )
+        mean, mixing = mean[size:], mixing[n_histograms:]
+    return runs
 
 
 def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:
     """Yield for ever a shift and its tree's piece masses, (2, n_pieces): a draw and its
     conditional mean. The forest has one histogram."""
-    for _, masses in iterate(rng, forest, forest.design()):
+    for _, masses in iterate(rng, [forest], design_of([forest])):
         trees = masses[:2].reshape(2, len(forest.shifts), -1).swapaxes(0, 1)
         yield from zip(forest.shifts, trees, strict=True)

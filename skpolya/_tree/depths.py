@@ -10,7 +10,8 @@ from skpolya._types import Array
 
 SHALLOWEST = 3  # The first depth that allows cubic pieces.
 DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
-_WORTH_LENGTHENING = 0.01  # The share of the weight that earns longer chains.
+_LARGE = 2**13  # Bins and leaves from which a sweep's arithmetic outweighs NumPy's overhead.
+_WORTH_LENGTHENING = 0.1  # The share of the weight that earns longer chains.
 
 
 class Diagnostics(NamedTuple):
@@ -67,30 +68,46 @@ def useful_depths(histogram: Array, deepest: int, is_noiseless: bool) -> range:
     return range(last if is_noiseless else min(max(SHALLOWEST, last - 3), last), last + 1)
 
 
+def _size(forest: Forest) -> int:
+    """Return the number of occupied bins and leaves in the trees of one shift."""
+    n_leaves = 2 ** (len(forest.axes) * forest.axes[0].depth)
+    return int(np.count_nonzero(forest.histograms) + len(forest.histograms) * n_leaves)
+
+
 def _run(forests: list[Forest], n_draws: int, needed: list[Array], settings: Settings) -> list[Run]:
-    """Run the chains, a task for each depth; a large depth is a task for each shift."""
-    sizes = [np.count_nonzero(f.histograms) + 2 ** (len(f.axes) * f.axes[0].depth) for f in forests]
-    groups = [
-        [forest._replace(shifts=(shift,)) for shift in forest.shifts] if size > 2**13 else [forest]
-        for forest, size in zip(forests, sizes, strict=True)
+    """Run the chains: a task for each shift of a large forest, and one for all the small ones."""
+    order = sorted(range(len(forests)), key=lambda k: -forests[k].axes[0].depth)
+    large = [k for k in order if _size(forests[k]) > _LARGE]
+    groups: list[tuple[list[int], tuple[int, ...]]] = [
+        ([k], (shift,)) for k in large for shift in forests[k].shifts
     ]
+    if small := [k for k in order if k not in large]:
+        groups.append((small, forests[0].shifts))
     tasks = [
-        (part, n_draws, wanted, settings.seed(part.axes[0].depth, part.shifts[0]))
-        for group, wanted in zip(groups[::-1], needed[::-1], strict=True)  # The longest first.
-        for part in group[::-1]
-    ]
-    results = settings.workers.map(run_chains, tasks, "chain")
-    runs = []
-    for group in groups:
-        masses, held_out, mixing = zip(*(results.pop() for _ in group), strict=True)
-        runs.append(
-            Run(
-                np.hstack(masses),
-                np.mean(held_out, axis=0),
-                np.mean(mixing, axis=0) * [len(group), 1],
-            )
+        (
+            [forests[k]._replace(shifts=shifts) for k in group],
+            n_draws,
+            np.concatenate([needed[k] for k in group]),
+            settings.seed(forests[group[0]].axes[0].depth, shifts[0]),
         )
-    return runs
+        for group, shifts in groups
+    ]
+    parts: list[list[Run]] = [[] for _ in forests]
+    results = settings.workers.map(run_chains, tasks, "chain")
+    for (group, _), runs in zip(groups, results, strict=True):
+        for k, run in zip(group, runs, strict=True):
+            parts[k].append(run)
+    return [_joined(runs) for runs in parts]
+
+
+def _joined(runs: list[Run]) -> Run:
+    """Join the runs of one forest's shifts."""
+    if len(runs) == 1:
+        return runs[0]
+    masses, held_out, mixing = zip(*runs, strict=True)
+    return Run(
+        np.hstack(masses), np.mean(held_out, axis=0), np.mean(mixing, axis=0) * [len(runs), 1]
+    )
 
 
 class Chains:

@@ -4,16 +4,20 @@ The idea is that of Ma's Markov adaptive Pólya tree. Given the counts under eac
 concentrations can be summed out, or drawn exactly, in one pass up the tree and one down.
 """
 
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from skpolya._records import stored
+from skpolya._tree.nodes import Trees
 from skpolya._types import Array
 
 _RIGID = 1e13  # The last state: a split that stays at one half.
 _N_TABULATED = 1024
+_NO_OVERFLOW = 200  # The evidence of so few rows is under 2^200, and needs no rescaling.
 
 
 @stored("prior constants")
@@ -29,21 +33,23 @@ class Constants(NamedTuple):
     seam_concentration : of the split of a leaf between the two ends; the paper's is uniform.
     forest_degree, spline_degree : m, unless the user sets it. Pairs always take the first.
     n_shifts : the trees in a forest.
+    bins_per_leaf : in one column, the rows are counted in this many bins for each leaf.
     """
 
-    least_concentration: float = 0.5
+    least_concentration: float = 0.25
     concentration_ratio: float = 4.0
     max_states: int = 10
-    drift: float = 0.4
+    drift: float = 0.2
     step_odds: float = 0.45
     fall_odds: float = 0.03
-    to_rigid: float = 0.1
+    to_rigid: float = 0.03
     from_rigid: float = 0.01
-    rigid_root: float = 0.2
-    seam_concentration: float = 2.0
+    rigid_root: float = 0.05
+    seam_concentration: float = 0.5
     forest_degree: int = 2
     spline_degree: int = 3
     n_shifts: int = 2
+    bins_per_leaf: int = 2
 
 
 class Shrinkage(NamedTuple):
@@ -77,6 +83,12 @@ def markov_shrinkage(constants: Constants, n_rows: float, n_axes: int = 1) -> Sh
     """
     ratio = constants.concentration_ratio
     n_finite = int(np.clip(np.log(n_rows) / np.log(ratio) + 1, 3, constants.max_states))
+    return _chain(constants, n_finite, n_axes)
+
+
+@lru_cache(maxsize=32)
+def _chain(constants: Constants, n_finite: int, n_axes: int) -> Shrinkage:
+    ratio = constants.concentration_ratio
     concentrations = np.append(constants.least_concentration * ratio ** np.arange(n_finite), _RIGID)
     jump = np.arange(n_finite + 1) - np.arange(n_finite + 1)[:, None] - constants.drift / n_axes
     transition = np.where(jump >= -1, constants.step_odds, constants.fall_odds) ** np.abs(jump)
@@ -84,56 +96,43 @@ def markov_shrinkage(constants: Constants, n_rows: float, n_axes: int = 1) -> Sh
     transition[-1, :-1] = constants.from_rigid
     transition /= transition.sum(axis=1, keepdims=True)
     root = np.append(np.full(n_finite, (1 - constants.rigid_root) / n_finite), constants.rigid_root)
-    counts = np.arange(min(_N_TABULATED, int(n_rows) + 2))
+    counts = np.arange(_N_TABULATED)
     rising = np.stack([_log_rising(k * concentrations, counts) for k in (1, 2)])
     return Shrinkage(concentrations, root, transition, rising)
 
 
-def _log_bayes_factors(prior: Shrinkage, left: Array, right: Array) -> Array:
-    """Return the log evidence of each state against an even split: (..., n_nodes, n_states)."""
-
-    def rising(double: int, counts: Array) -> Array:
-        result = prior.rising[double].take(counts, axis=0, mode="clip")
-        large = counts >= prior.rising.shape[1]
-        if large.any():
-            result[large] = _log_rising((1 + double) * prior.concentrations, counts[large])
-        return result
-
-    children = rising(0, np.array([left, right]))
-    return children[0] + children[1] - rising(1, left + right)
-
-
-def _filter_up(prior: Shrinkage, left: Array, right: Array) -> Array:
-    """Sum out the states, given the counts (n_trees, n_nodes) under each node's children.
-
-    Returns the likelihood of each node's subtree in each of its states, up to a constant of the
-    node: (n_trees, n_nodes, n_states).
-    """
-    beliefs = _log_bayes_factors(prior, left, right)
-    large = left + right > 200  # Elsewhere the factors are under 2^200, and need no rescaling.
-    beliefs[large] -= beliefs[large].max(axis=-1, keepdims=True)
-    np.exp(beliefs, out=beliefs)
-    width = (beliefs.shape[1] + 1) // 2
-    ones = np.ones((beliefs.shape[-1],) * 2)
-    while width > 1:
-        messages = beliefs[:, width - 1 : 2 * width - 1] @ prior.transition.T
-        parents = beliefs[:, width // 2 - 1 : width - 1]
-        parents *= messages[:, ::2]
-        parents *= messages[:, 1::2]
-        parents /= parents @ ones
-        width //= 2
-    return beliefs
+def _likelihoods(prior: Shrinkage, children: Array) -> Array:
+    """Return the evidence of each state at each node, up to a constant: (n_nodes, n_states)."""
+    totals = children[::2] + children[1::2]
+    logs = prior.rising[0].take(children[::2], axis=0, mode="clip")
+    logs += prior.rising[0].take(children[1::2], axis=0, mode="clip")
+    logs -= prior.rising[1].take(totals, axis=0, mode="clip")
+    full = np.flatnonzero(totals > _N_TABULATED - 1)
+    if len(full):
+        sides = _log_rising(prior.concentrations, children.reshape(-1, 2)[full].ravel())
+        logs[full] = sides[::2] + sides[1::2] - _log_rising(2 * prior.concentrations, totals[full])
+    large = np.flatnonzero(totals > _NO_OVERFLOW)
+    logs[large] -= logs[large].max(axis=1, keepdims=True)
+    return np.exp(logs, out=logs)
 
 
 def draw_concentrations(
-    rng: np.random.Generator, prior: Shrinkage, left: Array, right: Array
+    rng: np.random.Generator, prior: Shrinkage, trees: Trees, children: Array
 ) -> Array:
-    """Draw every node's a from its exact conditional law: (n_trees, n_nodes)."""
-    race = _filter_up(prior, left, right)
-    race /= rng.standard_exponential(race.shape)  # The largest weight/Exp(1) is a draw.
-    levels = [(race[:, :1] * prior.root).argmax(axis=-1)]
-    while (width := 2 * levels[-1].shape[1]) < race.shape[1]:
-        odds = prior.transition.take(levels[-1].repeat(2, axis=1), axis=0)
-        odds *= race[:, width - 1 : 2 * width - 1]
-        levels.append(odds.argmax(axis=-1))
-    return prior.concentrations.take(np.concatenate(levels, axis=1))
+    """Draw each node's a from its exact law, given whole counts under its children: (n_nodes,)."""
+    # Going up, a node's row becomes the likelihood of its whole subtree in each of its states.
+    beliefs = _likelihoods(prior, children)
+    ones = np.ones(prior.transition.shape)
+    for level, above in pairwise(trees.levels[::-1]):
+        messages = beliefs[level].dot(prior.transition.T)
+        parents = beliefs[above.start : above.start + len(messages) // 2]
+        parents *= messages[::2]
+        parents *= messages[1::2]
+        parents /= parents.dot(ones)
+    beliefs /= rng.standard_exponential(beliefs.shape)  # The largest weight/Exp(1) is a draw.
+    states = [(beliefs[trees.levels[0]] * prior.root).argmax(axis=1)]
+    for level in trees.levels[1:]:
+        odds = prior.transition.take(states[-1].repeat(2)[: level.stop - level.start], axis=0)
+        odds *= beliefs[level]
+        states.append(odds.argmax(axis=1))
+    return prior.concentrations.take(np.concatenate(states))

@@ -7,9 +7,11 @@ import numpy as np
 from skpolya._base_measures.measure import Base
 from skpolya._data.column import Column
 from skpolya._data.units import Frame, wrap
-from skpolya._laws.refinement import tabulate
+from skpolya._laws.refinement import TOLERANCE, tabulate
 from skpolya._laws.table import Table
 from skpolya._types import Array
+
+_NOISE_SHARE = 0.03  # The table's error in the log density is at most this over √n.
 
 
 def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
@@ -33,9 +35,10 @@ def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) ->
         left, right = np.arcsinh(reach / step)
         knots.append(at + step * np.sinh(np.linspace(-left, right, 160)))
     if not frame.poles.size:
-        location, spread, _ = np.hstack([base.components for base in bases])
-        steps = np.arange(-6, 7, 2 if len(spread) < 30 else 6)[:, None]
-        knots.append(frame.centre + frame.scale * (location + spread * steps).ravel())
+        steps = np.array([-4.0, -1, 1, 4])
+        landmarks = np.concatenate([base.landmarks(steps) for base in bases])
+        with np.errstate(over="ignore"):
+            knots.append((frame.centre + frame.scale * landmarks).clip(low, high))
     x = np.concatenate([*knots, column.cells.knots()])
     if column.periodic:
         return np.append(wrap(x, *column.bounds), column.bounds)
@@ -60,4 +63,5 @@ def compile_column(
     knots = _first_knots(column, frame, bases, depth)
     distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))
     left, right = distances * (column.bounds != [knots.min(), knots.max()])
-    return tabulate(pdf, knots, (left, right))
+    tolerance = max(_NOISE_SHARE / np.sqrt(max(column.summary.total, 100)), TOLERANCE)
+    return tabulate(pdf, knots, (left, right), tolerance)

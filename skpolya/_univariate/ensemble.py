@@ -4,16 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skpolya._base_measures.clusters import cluster_base
 from skpolya._base_measures.measure import Base
-from skpolya._base_measures.search import flat_base, search_bases
+from skpolya._base_measures.scoring import Bins
+from skpolya._base_measures.search import search_bases
+from skpolya._base_measures.starts import log_scale, own_scale
 from skpolya._data.column import Column
-from skpolya._tree.depths import SHALLOWEST, Fit
+from skpolya._data.summary import Summary
+from skpolya._tree.depths import Fit
 from skpolya._tree.interpolation import interpolate
-from skpolya._tree.settings import MAX_DEPTH, Settings
+from skpolya._tree.settings import Settings
 from skpolya._types import Array
 from skpolya._univariate.compile import compile_column
-from skpolya._univariate.members import Member, forest_members, histogram, plant, weigh
+from skpolya._univariate.members import (
+    Member,
+    deepest_depth,
+    depth_ranges,
+    forest_members,
+    grow_forests,
+    histogram,
+)
 from skpolya._univariate.posterior import ColumnPosterior
+from skpolya._univariate.weights import weigh
+
+_SEARCH_BINS = (48, 160)  # The least and most bins on which bases are fitted.
+_JUDGING_BINS = 320  # The least on which members are weighed.
+_NEGLIGIBLE = 0.05  # A member whose weight is under this over √n is lost in the noise.
 
 
 def _blend(bases: list[Base], members: list[Member], weights: Array) -> Callable[[Array], Array]:
@@ -23,60 +39,85 @@ def _blend(bases: list[Base], members: list[Member], weights: Array) -> Callable
         own = [(w, m.heights) for w, m in zip(weights, members, strict=True) if m.base == base]
         n_bins = max(len(heights) for _, heights in own)
         middles = (np.arange(n_bins) + 0.5) / n_bins
-        shapes[base] = np.sum([w * interpolate(each, [middles], periodic) for w, each in own], 0)
+        shapes[base] = np.zeros(n_bins)
+        for weight, heights in own:
+            is_coarse = 1 < len(heights) < n_bins
+            shapes[base] += weight * (
+                interpolate(heights, [middles], periodic) if is_coarse else heights
+            )
 
     def pdf(z: Array) -> Array:
         total = np.zeros(len(z))
         for base, shape in shapes.items():
-            u, density = bases[base].evaluate(z)
-            total += density * (interpolate(shape, [u], periodic) if len(shape) > 1 else shape)
+            if len(shape) == 1:
+                total += shape * bases[base].pdf(z)
+            else:
+                u, density = bases[base].evaluate(z)
+                total += density * interpolate(shape, [u], periodic)
         return total
 
     return pdf
+
+
+def _bins(summary: Summary, size: int, tail: Base, tail_share: float) -> Bins:
+    edges, counts = summary.thinned(size).bins(tail.bounds)
+    return Bins(edges, counts, tail_share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15)
 
 
 def fit_column(column: Column, settings: Settings) -> Fit:
     """Fit the adaptive prior to a summarised column."""
     frame, summary = column.summary.standardised(column.turn, column.periodic)
     n_rows, bounds = summary.total, frame.bounds
-    flat = flat_base(summary, bounds, frame.periodic)
-    tail = flat if frame.periodic else Base.single("student", [np.log(3)], 0, 1, bounds)
+    scales = [own_scale(summary, bounds, frame.periodic)]
+    if not frame.periodic:
+        scales.append(log_scale(summary, bounds))
+    flats = [scale.flat for scale in scales[-1 if settings.is_margin else 0 :]]
+    tail = flats[0] if frame.periodic else Base.single("student", [np.log(3)], 0, 1, bounds)
     # A handful of rows says little of their spread, so the tail then takes far more.
     tail_share = min(0.25 / n_rows + 2 / n_rows**2, 0.5)
 
-    fits = search_bases(summary, flat, tail, tail_share, settings.is_margin or settings.has_kernel)
-    bases = [flat] + [fit.base for fit in fits]
-    edges, counts = summary.bins(bounds)
-    u = np.array([base.evaluate(edges)[0] for base in bases])
-    charges = [0.4 * np.log(n_rows)] + [fit.charge() for fit in fits]
+    coarse = _bins(summary, int(np.clip(5 * n_rows**0.4, *_SEARCH_BINS)), tail, tail_share)
+    fits = search_bases(scales, coarse, settings.is_margin or settings.has_kernel)
+    if (clusters := cluster_base(scales[0])) is not None:
+        fits.append(clusters)
+    deepest = deepest_depth(n_rows, settings)
+    size = max(_JUDGING_BINS, 2 << deepest, *(16 * fit.base.n_components for fit in fits))
+    bins = _bins(summary, size, tail, tail_share)
+    masses = [bins.across(fit.base.evaluate(bins.edges)[0]).clip(0) for fit in fits]
+    merits = np.log(masses + bins.background) @ bins.counts - [fit.penalty for fit in fits]
+    order = np.argsort(-merits)
+    fits, masses = [fits[k] for k in order], [masses[k] for k in order]
+
+    bases = flats + [fit.base for fit in fits]
+    penalties = [0.0] * len(flats) + [fit.penalty for fit in fits]
     bare = [
-        Member(k, 0, np.ones(1), np.diff(u[k]).clip(0), charges[k])
-        for k in range(1, len(bases))
+        Member(k, 0, np.ones(1), own, penalties[k])
+        for k, own in enumerate(masses, len(flats))
         if settings.depths is None or 0 in settings.depths
     ]
-
-    # Trees grow over the flat base and over the best of the others.
-    limit = 8 if settings.is_noiseless else MAX_DEPTH
-    deepest = settings.deepest(int(np.clip(np.log2(n_rows) / 2 + 2.5, SHALLOWEST, limit)))
-    histograms = np.array([histogram(summary, base, deepest) for base in bases[:2]])
-    entries = np.add(charges[:2], [0, 0.5]) + 0.5 * np.log(max(n_rows / 200, 1))
-    chains, carriers = plant(histograms, frame.periodic, settings)
-    background = tail_share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15
+    # Trees grow over the flat bases and over the best of the others.
+    planted = bases[: len(flats) + 1]
+    histograms = np.array([histogram(summary, base, max(4 << deepest, 16)) for base in planted])
+    ranges = depth_ranges(histograms, deepest, len(flats), settings)
+    chains, owners = grow_forests(histograms, ranges, frame.periodic, settings)
+    u = [base.evaluate(bins.edges)[0] for base in planted]
     while True:
-        members = bare + forest_members(chains, carriers, u, entries)
-        weights = weigh(members, counts, background)
+        members = bare + forest_members(chains, owners, u, penalties)
+        weights = weigh(members, bins)
         sampled = weights[len(bare) :] + 1e-300
         if not chains.lengthen(sampled):
             break
 
-    kept = np.where(weights > 0.02 / np.sqrt(max(n_rows, 100)), weights, 0.0)
-    kept /= kept.sum()
-    chosen = [members[k] for k in np.flatnonzero(kept)]
-    blend = _blend(bases, chosen, (1 - tail_share) * kept[kept > 0])
+    weights = np.where(
+        weights > min(_NEGLIGIBLE / np.sqrt(max(n_rows, 100)), weights.max() / 2), weights, 0.0
+    )
+    weights /= weights.sum()
+    chosen = [members[k] for k in np.flatnonzero(weights)]
+    blend = _blend(bases, chosen, (1 - tail_share) * weights[weights > 0])
     density = compile_column(
         column,
         frame,
-        lambda z: blend(z) + tail_share * tail.evaluate(z)[1],
+        lambda z: blend(z) + tail_share * tail.pdf(z),
         [bases[k] for k in sorted({member.base for member in chosen})],
         max(member.depth for member in chosen),
     )
@@ -84,7 +125,7 @@ def fit_column(column: Column, settings: Settings) -> Fit:
     posterior = ColumnPosterior(
         frame=frame,
         bases=tuple(bases),
-        roots=(np.zeros((3, 3)), *(fit.root() for fit in fits)),
+        roots=(*(np.zeros(3 + len(flat.shapes)) for flat in flats), *(fit.root() for fit in fits)),
         histograms=histograms,
         members=origins,
         weights=weights,
@@ -95,5 +136,5 @@ def fit_column(column: Column, settings: Settings) -> Fit:
         n_rows=n_rows,
     )
     depths = np.unique(origins[1])
-    depth_weights = np.bincount(origins[1], kept)[depths]
+    depth_weights = np.bincount(origins[1], weights)[depths]
     return Fit(density, posterior, depths, depth_weights, chains.diagnose(sampled))

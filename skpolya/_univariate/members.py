@@ -1,17 +1,19 @@
-"""The members of a one-column ensemble, and their weights."""
+"""The members of a one-column ensemble: base measures, alone or under a forest."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from skpolya._base_measures.measure import Base
 from skpolya._data.summary import Summary
-from skpolya._tree.chains import bins_for
-from skpolya._tree.depths import DEPTH_CHARGE, Chains, useful_depths
-from skpolya._tree.settings import Settings
-from skpolya._tree.stacking import stack
+from skpolya._tree.depths import SHALLOWEST, Chains, useful_depths
+from skpolya._tree.settings import MAX_DEPTH, Settings
 from skpolya._types import Array
+
+_N_SWEEPS = 16  # Kept sweeps of each chain. Four times as many lower the error by 1%.
+_N_DEPTHS = 3  # For each flat base. A fourth gains nothing.
+_N_BRIEF_SWEEPS, _N_BRIEF_DEPTHS = 8, 2  # For margins.
+_MAX_NOISELESS_DEPTH = 8
 
 
 class Member(NamedTuple):
@@ -21,22 +23,29 @@ class Member(NamedTuple):
     ----------
     base : its position in the list of bases.
     heights : (n_fine,) f_U on equal bins of [0, 1).
-    held_out : (n_bins,) the mass of each bin of the summary, with one of its rows left out.
-    charge : the nats that it pays for its complexity.
+    masses : (n_bins,) of the bins on which members are judged; under a forest, with one of the
+        bin's own rows left out.
+    penalty : the nats that its base pays for its parameters.
     """
 
     base: int
     depth: int
     heights: Array
-    held_out: Array
-    charge: float
+    masses: Array
+    penalty: float
 
 
-def histogram(summary: Summary, base: Base, depth: int) -> Array:
-    """Count the rows that ``base`` reaches in the equal bins of G(x) that ``depth`` needs."""
-    n_bins = bins_for(depth, 1, summary.total)
+def deepest_depth(n_rows: float, settings: Settings) -> int:
+    """Return the depth beyond which so many rows can show nothing."""
+    limit = _MAX_NOISELESS_DEPTH if settings.is_noiseless else MAX_DEPTH
+    return settings.deepest(int(min(max(np.log2(n_rows) / 2 + 2.5, SHALLOWEST), limit)))
+
+
+def histogram(summary: Summary, base: Base, n_bins: int) -> Array:
+    """Count the rows that ``base`` reaches in equal bins of G(x)."""
     u, pdf = base.evaluate(summary.knots)
-    first, last = np.flatnonzero(pdf)[[0, -1]] if pdf.any() else (0, len(u) - 1)
+    reached = np.flatnonzero(pdf > 1e-12 * pdf.max()) if pdf.any() else np.arange(len(u))
+    first, last = reached[[0, -1]]
     halves = np.concatenate([[0], (summary.below[1:] + summary.below[:-1]) / 2, [summary.total]])
     ends, kept = halves[[first, last + 1]], slice(first, last + 1)
     below = np.interp(np.arange(1, n_bins) / n_bins, u[kept], summary.below[kept], *ends)
@@ -45,59 +54,49 @@ def histogram(summary: Summary, base: Base, depth: int) -> Array:
     return counts
 
 
-def plant(histograms: Array, periodic: bool, settings: Settings) -> tuple[Chains, list[list[int]]]:
-    """Run trees over each base's histogram. Also returns the bases that carry each forest."""
-    deepest = histograms.shape[1].bit_length() - 3
-    ranges = [
-        settings.depths or useful_depths(counts, deepest, settings.is_noiseless)
-        for counts in histograms
+def depth_ranges(
+    histograms: Array, deepest: int, n_flat: int, settings: Settings
+) -> list[list[int]]:
+    """Return the depths of the forests over each histogram.
+
+    The first ``n_flat`` are under flat bases. A fitted base gets forests only where the rows show
+    detail that it misses.
+    """
+    if settings.depths:
+        return [[depth for depth in settings.depths if depth]] * len(histograms)
+    ranges = [list(useful_depths(each, deepest, settings.is_noiseless)) for each in histograms]
+    ranges = [each[-(_N_BRIEF_DEPTHS if settings.is_margin else _N_DEPTHS) :] for each in ranges]
+    return ranges[:n_flat] + [
+        each[-1:] if each[-1] > SHALLOWEST + 1 else [] for each in ranges[n_flat:]
     ]
-    if histograms[1].sum() > 1e5 and ranges[1][-1] <= 4:
-        # Even this many rows show nothing that the best base misses: spare the deep trees.
-        ranges[0] = ranges[1]
-    depths = sorted({depth for each in ranges for depth in each if depth})
-    carriers = [[k for k, each in enumerate(ranges) if depth in each] for depth in depths]
+
+
+def grow_forests(
+    histograms: Array, ranges: list[list[int]], periodic: bool, settings: Settings
+) -> tuple[Chains, list[list[int]]]:
+    """Run trees over each base's histogram. Also returns the bases under each forest."""
+    depths = sorted({depth for each in ranges for depth in each})
+    owners = [[k for k, each in enumerate(ranges) if depth in each] for depth in depths]
     forests = [
         settings.recipe.forest(depth, histograms[bases], (periodic,))
-        for depth, bases in zip(depths, carriers, strict=True)
+        for depth, bases in zip(depths, owners, strict=True)
     ]
-    return Chains(
-        forests, 16 if settings.is_margin or settings.has_kernel else 24, settings
-    ), carriers
+    return Chains(forests, _N_BRIEF_SWEEPS if settings.is_margin else _N_SWEEPS, settings), owners
 
 
 def forest_members(
-    chains: Chains, carriers: list[list[int]], u: Array, charges: Array
+    chains: Chains, owners: list[list[int]], u: list[Array], penalties: list[float]
 ) -> list[Member]:
-    """Read off the members. ``u`` (n_bases, n_bins + 1) is G at the summary's bin edges."""
+    """Read off the members. ``u`` holds each base's G at the edges of the bins."""
     members = []
-    for bases, forest, run in zip(carriers, chains.forests, chains.runs, strict=True):
-        depth = forest.axes[0].depth
-        n_bins = forest.histograms.shape[1]
-        heights = forest.mean_density(run.masses, max(512, 4 * n_bins))
-        grid = np.linspace(0, 1, heights.shape[1] + 1)
+    for bases, forest, run in zip(owners, chains.forests, chains.runs, strict=True):
+        depth, n_bins = forest.axes[0].depth, forest.histograms.shape[1]
+        heights = forest.mean_density(run.masses, max(512, 8 << depth))
+        grid = np.arange(heights.shape[1] + 1) / heights.shape[1]
         for k, base in enumerate(bases):
             below = np.interp(u[base], grid, np.append(0, heights[k].cumsum()) * grid[1])
             # The rows sit on the edges, so a bin takes the mean of its two edges' corrections.
             ratios = run.held_out[k][np.minimum(u[base] * n_bins, n_bins - 1).astype(np.intp)]
-            held_out = np.diff(below).clip(0) * np.sqrt(ratios[1:] * ratios[:-1])
-            charge = charges[base] + DEPTH_CHARGE * depth**2
-            members.append(Member(base, depth, heights[k], held_out, charge))
+            masses = np.maximum(below[1:] - below[:-1], 0) * np.sqrt(ratios[1:] * ratios[:-1])
+            members.append(Member(base, depth, heights[k], masses, penalties[base]))
     return members
-
-
-def weigh(members: list[Member], counts: Array, background: Array) -> Array:
-    """Stack the forests, then weigh their stack and the bare bases by tempered likelihood.
-
-    Stacking bare bases too would leave a little weight on every spurious bump.
-    """
-    masses = np.array([member.held_out for member in members]) + background
-    charges = np.array([member.charge for member in members])
-    is_forest = np.array([member.depth > 0 for member in members])
-    blends = np.eye(len(members))[~is_forest]
-    if is_forest.any():
-        blends = np.vstack([blends, np.zeros(len(members))])
-        blends[-1, is_forest] = stack(np.log(masses[is_forest]), counts, charges[is_forest])
-    merits = np.log(blends @ masses) @ counts - blends @ charges
-    temperature = 1.6 + 0.15 * np.log(max(counts.sum() / 200, 1))
-    return softmax(merits / temperature) @ blends

@@ -66,7 +66,8 @@ class ColumnPosterior:
         """Draw the base's parameters from their normal approximation, and its trees by Gibbs."""
         which, depth = (int(each) for each in self.members[:, member])
         root, periodic = self.roots[which], (self.frame.periodic,)
-        steps = rng.standard_normal((n_draws, len(root))) @ root
+        noise = rng.standard_normal((n_draws, len(root)))
+        steps = noise @ root if root.ndim == 2 else noise * root
         bases = _perturbed(self.bases[which], steps, z)
         if not depth:
             yield from (pdf for _, pdf in bases)
