@@ -169,3 +169,15 @@ def test_part_of_the_census():
     )
     assert multiples.max() < 5
     assert (multiples > 1).mean() <= 0.03
+
+
+@pytest.mark.parametrize("n_codes", [2, 5, 12, 30])
+def test_a_few_huge_codes_take_no_more_than_their_share(Estimator, rng, n_codes):
+    model = Estimator().fit(column([*rng.normal(size=1000).round(1), *[1e20] * n_codes]))
+    assert model.cdf([10])[0] == pytest.approx(1000 / (1000 + n_codes), abs=0.01)
+
+
+def test_midnight_is_recorded_as_it_came(Estimator, rng):
+    hours = np.where(rng.random(1000) < 0.3, 0, rng.normal(0, 2, 1000) % 24)
+    model = Estimator(bounds=(0, 24), periodic=True).fit(column(hours))
+    assert np.mean(model.synthesize(4000, 0) == 0) == pytest.approx(0.3, abs=0.04)

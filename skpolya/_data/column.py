@@ -123,6 +123,16 @@ def _constant(value: float, count: float, turn: Array, width: float | None) -> I
     )
 
 
+def _cells(intervals: Intervals, total: float, bounds: Array, periodic: bool) -> Cells:
+    """Collect the flat cells, in the order of their values within the bounds."""
+    values = wrap(intervals.values, *bounds) if periodic else intervals.values
+    own = np.flatnonzero(intervals.kept)
+    own = own[values[own].argsort()]
+    lows, highs = (intervals.cells + (values - intervals.values))[:, own]
+    softness, shares = _EDGE_SOFTNESS * (highs - lows), intervals.kept[own] / total
+    return Cells(values[own], lows, highs, softness, shares, bounds, periodic)
+
+
 def read_column(
     part: Tally,
     bounds: Array,
@@ -146,12 +156,9 @@ def read_column(
     total = counts.sum()
     ends = counts.cumsum()[intervals.at] if len(slopes) else np.zeros(0)
 
-    own = intervals.kept > 0
-    lows, highs = intervals.cells[:, own]
-    softness, shares = _EDGE_SOFTNESS * (highs - lows), intervals.kept[own] / total
     return Column(
         summarise_points(points, rest, intervals.duplication),
-        Cells(intervals.values[own], lows, highs, softness, shares, bounds, periodic),
+        _cells(intervals, total, bounds, periodic),
         turn,
         intervals,
         slopes,

@@ -20,6 +20,7 @@ _POINT_MASS_WIDTH = 0.04  # Of the column's spread: the narrowest cell among val
 _NEAR = (
     2  # Spreads within which a point mass must tower over the rest, or else be one of the heaps.
 )
+_PRECISION = 1e-10  # Of its distance from the middle: the narrowest span that a fit can resolve.
 _BOUND_SHARE = 0.2  # A cell on a bound keeps this much of its reach: more would move the mean.
 _MAX_CELLS = 500  # Each level leaves this fraction of the rows to the smooth density.
 
@@ -87,16 +88,15 @@ def _reach(column: Ranked, at: Array, widest: float) -> Array:
 
 def _excess(column: Ranked, at: Array, distance: float, correlation: float) -> Array:
     """Return the rows by which each value towers over all others within ``distance`` of it."""
-    usual = max(np.median(column.counts[:: len(column.counts) // 4096 + 1]), correlation)
-    excess, least = np.zeros(len(at)), 3 * usual + np.sqrt(column.total * correlation) / 4
+    excess, least = np.zeros(len(at)), 3 * correlation + np.sqrt(column.total * correlation) / 4
     tall = np.flatnonzero(column.counts[at] > least)
     places = at[tall]
     first, last = column.values.searchsorted(column.values[places] + [[-distance], [distance]])
     for k, place, start, stop in zip(tall, places, first, last, strict=True):
         beside = column.counts[start:place], column.counts[place + 1 : stop]
         level = max(side.max(initial=1.0) for side in beside)
-        above, chance = column.counts[place] - level, least + level / 2
-        excess[k] = above * ramp(above / chance, 1, 1.6)
+        above, chance = column.counts[place] - level, least + level
+        excess[k] = above * ramp(above / chance, 1, 1.5)
     return excess
 
 
@@ -137,6 +137,8 @@ def read_intervals(
         hull = (values[[0, -1]] + outer * [-0.5, 0.5]).clip(*bounds)
     else:
         reach, step, hull = np.full((2, len(at)), resolution / 2), resolution, bounds
+    spans = (values[at] + reach * [[-1], [1]]).clip(*hull)
+    finest = _PRECISION * np.abs(values[at] - values[len(values) // 2])
     widths = np.full(len(at), step)
     if not resolution:
         widths = column.steps(at).min(axis=0).clip(0, max(step, _POINT_MASS_WIDTH * spread))
@@ -145,7 +147,7 @@ def read_intervals(
         values[at],
         values[at],
         counts[at],
-        (values[at] + reach * [[-1], [1]]).clip(*hull),
+        (spans + finest * [[-1], [1]]).clip(*bounds),
         kept,
         _cells(values[at], widths, bounds),
         step,

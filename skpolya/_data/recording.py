@@ -43,10 +43,11 @@ class Recording:
         y = np.abs(x) if self.least == 0 and not self.unit else np.maximum(x, self.least)
         if self.unit:
             first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
-            y = (np.round(y / self.unit).clip(first, last) * self.unit).round(MAX_DECIMALS) + 0.0
+            y = np.round(y / self.unit).clip(first, last) * self.unit
         if len(self.levels):
             if self.cells.periodic:
                 x = wrap(x, self.ranges[0, 0], self.ranges[0, 0] + high - low)
             which = self.ranges[0].searchsorted(x, "right") - 1
             y = np.where((which >= 0) & (x <= self.ranges[1, which]), self.levels[which], y)
-        return wrap(y, low, high) if self.cells.periodic else y.clip(low, high)
+        y = wrap(y, low, high) if self.cells.periodic else y.clip(low, high)
+        return np.where(np.abs(y) < 1e6, y.round(MAX_DECIMALS), y) + 0.0 if self.unit else y

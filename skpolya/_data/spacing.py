@@ -121,8 +121,9 @@ def decimal_grid(values: Array) -> tuple[float, float]:
 
     Both are 0 if the values are not short decimals.
     """
-    some = values[:: len(values) // 256 + 1].clip(-(2.0**53), 2.0**53)
-    scaled = some * 10.0 ** np.arange(MAX_DECIMALS + 1)[:, None]
+    some = values[:: len(values) // 256 + 1]
+    some = some[np.abs(some) < 2**53]  # A huge code for "missing" has no digits to speak of.
+    scaled = some * 10.0 ** np.arange(MAX_DECIMALS + 1 if len(some) else 0)[:, None]
     # Single precision may blur the last digit, but never by a hundredth of it.
     is_whole = np.abs(scaled - scaled.round()) <= np.minimum(_FLOAT_ERROR * np.abs(scaled), 0.01)
     for decimals in np.flatnonzero((is_whole & (np.abs(scaled) < 2**53)).all(axis=1))[:1]:

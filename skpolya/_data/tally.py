@@ -127,6 +127,7 @@ def choose_turn(column: Tally, bounds: Array) -> Array:
     ring = np.concatenate([column.values[-1:] - period, column.values, column.values[:1] + period])
     after = np.clip(ring.searchsorted(opposite), 1, len(ring) - 1)
     start = (ring[after - 1] + ring[after]) / 2
+    start = (start + 4 * period) - 4 * period  # Drop the digits that adding the period would lose.
     return np.array([start, start + period])
 
 

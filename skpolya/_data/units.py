@@ -13,8 +13,8 @@ def wrap(x: Array, low: float, high: float) -> Array:
     outside = (x < low) | (x >= high)
     if not outside.any():
         return x
-    moved = low + (x - low) % (high - low)
-    return np.where(outside, np.where(moved < high, moved, low), x)
+    moved = x - (high - low) * np.floor((x - low) / (high - low))
+    return np.where(outside, np.where((low <= moved) & (moved < high), moved, low), x)
 
 
 def fold(x: Array, turn: Array, periodic: bool) -> Array:
