@@ -104,11 +104,8 @@ def test_degrees_are_refused(Estimator):
         Estimator(metric="haversine").fit([[48.8, 2.3], [51.5, 0.0]])
 
 
-def test_four_directions_leave_no_step(Estimator, rng):
+def test_four_directions_tile_the_circle(Estimator, rng):
     X = rng.choice([0, 6, 12, 18], (1000, 1), p=[0.4, 0.3, 0.2, 0.1])
-    scores = (
-        Estimator(periodic=True, bounds=(0, 24))
-        .fit(X)
-        .score_samples(column(middles(-1, 25, 10_000)))
-    )
-    assert np.abs(np.diff(scores)).max() < 0.01
+    density = Estimator(periodic=True, bounds=(0, 24)).fit(X).pdf(column(middles(-3, 21, 96)))
+    shares = np.unique(X, return_counts=True)[1] / 1000
+    np.testing.assert_allclose(density, shares.repeat(24) / 6, rtol=0.03)

@@ -69,10 +69,12 @@ class Column(NamedTuple):
         cells, summary = self.cells, self.summary
         if not len(cells.shares):
             return summary.quantile(q)
-        knots = np.union1d(summary.knots, [cells.lows, cells.highs])
+        shifts = wrap(cells.values, *self.turn) - cells.values if self.periodic else 0
+        lows, highs = cells.lows + shifts, cells.highs + shifts
+        knots = np.union1d(summary.knots, [lows, highs])
         below = np.interp(knots, summary.knots, summary.below, 0, summary.total) / self.size
         with np.errstate(over="ignore"):
-            inside = (knots[:, None] - cells.lows) / (cells.highs - cells.lows)
+            inside = (knots[:, None] - lows) / (highs - lows)
         return np.interp(q, below + inside.clip(0, 1) @ cells.shares, knots)
 
     def untie(self, x: Array, rng: np.random.Generator) -> Array:
