@@ -61,7 +61,8 @@ def _fit_table(
     else:
         points, is_wide = spread(X, weights, domain, reading.kernel, reading.correlation, settings)
         settings = replace(settings, is_noiseless=is_wide)
-    return fit_joint(points, settings), [each and each.recording() for each in points.columns]
+    fit, _ = fit_joint(X, points, domain, settings)
+    return fit, [each and each.recording() for each in points.columns]
 
 
 def fit_adaptive(

@@ -1,46 +1,29 @@
-"""The adaptive fit of several columns: margins, mixtures and, for two, the tensor forest."""
+"""The adaptive fit of a table: margins, the forest of partitions and, for two columns, the tensor
+forest."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from skpolya._data.column import Column
-from skpolya._multivariate.dependence import View, climb
+from skpolya._data.domain import Domain
+from skpolya._data.units import wrap
+from skpolya._multivariate.forest import MARGIN_PENALTY, Forest, Members
+from skpolya._multivariate.forest_tasks import DEEPEST, N_FOLDS, View
 from skpolya._multivariate.joint import Joint
-from skpolya._multivariate.mapped import Mapped, NormalScores, Standardised, knees_of, log_density
+from skpolya._multivariate.mapped import Mapped
+from skpolya._multivariate.maps import Folded, Levels, Map, NormalScores, Standardised
+from skpolya._multivariate.out_of_bag import OutOfBag
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
-from skpolya._multivariate.student import StudentMixture
-from skpolya._multivariate.tensor import fit_tensor
+from skpolya._multivariate.tensor import Tensor, fit_tensor
 from skpolya._parallel import Workers
 from skpolya._tree.depths import Diagnostics, Fit
 from skpolya._tree.settings import Settings
-from skpolya._tree.stacking import stack
 from skpolya._types import Array
 from skpolya._univariate.ensemble import fit_column
-
-_MARGIN_CHARGE = 4.0  # Nats for each margin, which has seen the rows that are held out.
-_LEAST_WEIGHT = 0.02
-_FEWEST_ROWS = 4  # With fewer, nothing can be held out.
-
-
-class _Group(NamedTuple):
-    """Members that make one part of the density.
-
-    Attributes
-    ----------
-    held_out : (n_members, n) log densities of rows that each did not see.
-    charges : (n_members,)
-    build : from the members' weights to the part.
-    """
-
-    held_out: Array
-    charges: Array
-    build: Callable[[Array], Plane | Mapped]
 
 
 def _fit_margin(column: Column, settings: Settings) -> Fit:
@@ -48,92 +31,126 @@ def _fit_margin(column: Column, settings: Settings) -> Fit:
 
 
 def _fit_margins(columns: dict[int, Column], settings: Settings) -> dict[int, Fit]:
-    inner = replace(settings, is_margin=True, workers=Workers(1))
+    inner = replace(settings, depths=None, is_margin=True, workers=Workers(1))
     tasks = [(column, replace(inner, path=(k,))) for k, column in columns.items()]
     fits = settings.workers.map(_fit_margin, tasks, "column")
     return dict(zip(columns, fits, strict=True))
 
 
-def _standardised(column: Column) -> Standardised:
+def _linear(column: Column, may_fold: bool) -> Standardised | None:
+    """Return the column's linear map, unless its bounds forbid one."""
     low, centre, high = column.quantile(np.array([0.16, 0.5, 0.84]))
-    return Standardised(centre, max(high / 2 - low / 2, column.summary.frame()[1] / 4))
+    scale = max(high / 2 - low / 2, column.summary.frame()[1] / 4)
+    if np.isinf(column.bounds).all():
+        return Standardised(centre, scale)
+    if column.periodic or (may_fold and np.isfinite(column.bounds).all()):
+        return Folded(centre, scale, column.bounds, column.periodic)
+    return None
 
 
-def _independence(scores: View) -> _Group:
-    """Return the product of the margins, which wins where the rows show no dependence."""
-    n_columns = len(scores.maps)
-    normal = StudentMixture(np.ones(1), np.zeros((1, n_columns)), np.eye(n_columns)[None], 1e6)
-    logs = log_density(knees_of(scores.maps), normal, scores.z) + scores.log_jacobian
-    charges = np.array([_MARGIN_CHARGE * n_columns - 1])
-    return _Group(logs[None], charges, lambda _: Mapped(scores.maps, (normal,)))
+def _cut_open(points: Points) -> Points:
+    """Move each periodic column into the period that its reading chose, which ends where rows are
+    few."""
+    if not any(column and column.periodic for column in points.columns):
+        return points
+    axes = zip(points.rows.T, points.columns, strict=True)
+    rows = [wrap(x, *column.turn) if column and column.periodic else x for x, column in axes]
+    return points._replace(rows=np.column_stack(rows))
 
 
-def _mixtures(
-    columns: list[Column],
-    scores: dict[int, NormalScores],
-    rows: Array,
-    counts: Array,
-    settings: Settings,
-) -> list[_Group]:
-    """Fit mixtures to the normal ``scores``, and to standardised columns wherever bounds allow."""
-    is_open = [np.isinf(column.bounds).all() for column in columns]
-    views, groups = [], []
-    if len(scores) == len(columns):
-        view = View.of(tuple(scores.values()), rows)
-        groups.append(_independence(view))
-        if not (settings.has_kernel and any(is_open)):
-            views.append(view)
-    if len(rows) < _FEWEST_ROWS:
-        return groups
-    if any(is_open):
-        maps = (_standardised(c) if is_open[k] else scores[k] for k, c in enumerate(columns))
-        views.append(View.of(tuple(maps), rows))
-    for ladder in climb(views, counts, settings):
-        n_margins = sum(isinstance(each, NormalScores) for each in ladder.view.maps)
-        charges = _MARGIN_CHARGE * n_margins + np.arange(len(ladder.held_out))
-        build = partial(ladder.combine, settings.workers)
-        groups.append(_Group(np.array(ladder.held_out), charges, build))
-    return groups
+def _views(
+    points: Points, domain: Domain, margins: dict[int, Fit], trial: Array, has_kernel: bool
+) -> list[View]:
+    """Return the ways to map the columns: to normal scores, and linearly where they may be."""
+    start = max(2.5, -ndtri(1 / max(points.total, 2)))
+    scores: list[Map | None] = []
+    linear: list[Map | None] = []
+    for k, (column, x) in enumerate(zip(points.columns, points.rows.T, strict=True)):
+        if column is None:
+            scores.append(Levels.count(x, points.counts, domain.n_levels[k]))
+            linear.append(None)
+            continue
+        linear.append(_linear(column, len(points.columns) <= 2))
+        own = NormalScores(margins[k].density, start) if k in margins else None
+        scores.append(linear[k] if column.periodic else own)
+    mixed = [first or second for first, second in zip(linear, scores, strict=True)]
+    is_tiny = len(trial) < N_FOLDS
+    choices = [scores] if is_tiny or mixed == scores else [mixed] if has_kernel else [scores, mixed]
+    return [View.of(tuple(maps), trial) for maps in choices]  # type: ignore[arg-type]
 
 
-def _summarise_margins(fits: list[Fit]) -> Fit:
-    """Average the margins' depth weights. The median one's diagnostics speak for all, since among
-    a thousand chains one is always unlucky."""
-    if not fits:
-        return Fit(None, None, np.zeros(1, int), np.ones(1), Diagnostics(np.inf, 1.0, None))
-    depths, which = np.unique(np.concatenate([fit.depths for fit in fits]), return_inverse=True)
-    weights = np.bincount(which, np.concatenate([fit.depth_weights for fit in fits])) / len(fits)
-    typical = sorted(fits, key=lambda fit: fit.diagnostics.ess)[len(fits) // 2]
-    return Fit(None, None, depths, weights, typical.diagnostics)
+def _diagnostics(tensor: Tensor | None, margins: dict[int, Fit], joint: Joint) -> Diagnostics:
+    """Return those of the chains in use. The median margin speaks for all, since among a thousand
+    chains one is always unlucky."""
+    if tensor:
+        return tensor.diagnostics
+    used = {
+        k
+        for part in joint.parts
+        if isinstance(part, Mapped)
+        for k, each in enumerate(part.maps)
+        if isinstance(each, NormalScores)
+    }
+    figures = sorted((margins[k].diagnostics for k in used), key=lambda each: each.ess)
+    return figures[len(figures) // 2] if figures else Diagnostics(np.inf, 1.0, None)
 
 
-def fit_joint(points: Points, settings: Settings) -> Fit:
-    """Stack the models that suit these columns; with ``settings.has_kernel``, the cheaper ones."""
-    columns, n_rows = points.columns, points.total
-    is_pair = len(columns) == 2
-    all_margins = is_pair or len(points.rows) < _FEWEST_ROWS or not settings.has_kernel
-    needed = {k: c for k, c in enumerate(columns) if all_margins or np.isfinite(c.bounds).any()}
-    margins = _fit_margins(needed, replace(settings, depths=None) if is_pair else settings)
-    rows, counts = points.rows[points.watched], points.watched_counts
+def _tensor_members(tensor: Tensor | None, n_rows: int, settings: Settings) -> Members:
+    if tensor is None or settings.depths == (0,):
+        return Members(np.zeros((0, n_rows)), np.zeros(0), np.zeros(0))
+    penalties = 2 * MARGIN_PENALTY + tensor.penalties
+    return Members(tensor.held_out[:, :n_rows], penalties, np.zeros(len(penalties)))
 
-    groups = []
-    if is_pair:
-        tensor = fit_tensor(points, [fit.density for fit in margins.values()], settings)
-        charges = 2 * _MARGIN_CHARGE + tensor.charges
-        groups.append(_Group(tensor.held_out, charges, tensor.plane))
-    if not (is_pair and (settings.is_noiseless or any(tensor.periodic))):
-        knee = max(2.5, -ndtri(1 / max(n_rows, 2)))
-        scores = {k: NormalScores(fit.density, knee) for k, fit in margins.items()}
-        groups += _mixtures(columns, scores, rows, counts, settings)
 
-    charges = np.concatenate([group.charges for group in groups]) * points.watched_share
-    weights = stack(np.concatenate([group.held_out for group in groups]), counts, charges)
-    starts = np.cumsum([len(group.charges) for group in groups])[:-1]
-    kept = np.split(np.where(weights >= _LEAST_WEIGHT, weights, 0), starts)
-    shares = np.array([each.sum() for each in kept if each.any()])
-    parts = tuple(group.build(each) for group, each in zip(groups, kept, strict=True) if each.any())
-    density = Joint(shares / shares.sum(), parts, np.array([column.bounds for column in columns]))
-    if not is_pair:
-        return _summarise_margins(list(margins.values()))._replace(density=density)
-    posterior = tensor.posterior(settings.recipe)
-    return Fit(density, posterior, tensor.depths, tensor.weights, tensor.diagnostics)
+def fit_joint(X: Array, points: Points, domain: Domain, settings: Settings) -> tuple[Fit, OutOfBag]:
+    """Stack the models that suit the ``points``, which came from the rows ``X``."""
+    numeric = {k: column for k, column in enumerate(points.columns) if column is not None}
+    is_pair = len(numeric) == len(points.columns) == 2
+    forest = Forest(_cut_open(points), settings)
+    trial = forest.trial
+    if settings.has_kernel and not is_pair and len(trial.X) >= N_FOLDS:
+        numeric = {k: column for k, column in numeric.items() if np.isfinite(column.bounds).any()}
+    margins, tensor = _fit_margins(numeric, settings), None
+    if is_pair and (~np.isnan(trial.X).any(axis=1)).any():
+        tensor = fit_tensor(
+            points,
+            points.rows[forest.checked],
+            trial.counts,
+            [fit.density for fit in margins.values()],
+            settings,
+        )
+    if not (tensor and settings.is_noiseless and settings.depths != (0,)):
+        forest.try_views(_views(points, domain, margins, trial.X, settings.has_kernel))
+    *weights, rival = forest.grow(_tensor_members(tensor, len(trial.X), settings))
+
+    def assemble(fold: int | None) -> Joint:
+        parts: list[Plane | Mapped] = []
+        for grove, own in zip(forest.groves, weights, strict=True):
+            if own.any():
+                fit = (
+                    partial(forest.refit, grove.view)
+                    if fold is None
+                    else lambda m: [m.bagged[fold]]
+                )
+                parts.append(grove.part(own, fit, fold))
+        if tensor and rival.any():
+            parts.append(tensor.plane(rival, held_out=fold is not None))
+        shares = np.array([own.sum() for own in [*weights, rival] if own.any()])
+        return Joint(shares / shares.sum(), tuple(parts), domain.bounds)
+
+    totals = np.zeros(DEEPEST + 1)
+    for grove, own in zip(forest.groves, weights, strict=True):
+        totals += grove.depth_weights(own, trial.counts)
+    if tensor and rival.any():
+        totals[tensor.depths] += rival
+    depths = np.union1d(np.flatnonzero(totals), settings.depths or ()).astype(int)
+    joint, seen = assemble(None), np.unique(np.concatenate(forest.seen))
+    posterior = tensor.posterior(settings.recipe) if tensor else None
+    fit = Fit(
+        joint,
+        posterior,
+        depths,
+        totals[depths] / totals.sum(),
+        _diagnostics(tensor, margins, joint),
+    )
+    return fit, OutOfBag(joint, X, points.places[seen], forest.folds[seen], cache(assemble))

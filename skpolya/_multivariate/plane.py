@@ -7,7 +7,11 @@ import numpy as np
 
 from skpolya._arrays import make_locator, map_chunks
 from skpolya._data.units import fold
+from skpolya._laws.refinement import tabulate
 from skpolya._laws.table import Table
+from skpolya._multivariate.mapped import Mapped
+from skpolya._multivariate.maps import NormalScores
+from skpolya._multivariate.student import NORMAL, StudentMixture
 from skpolya._records import stored
 from skpolya._tree.interpolation import interpolate, neighbours
 from skpolya._types import Array
@@ -79,6 +83,11 @@ class PlaneSlice:
         )
         return self.base.ppf(_scatter(bins.clip(0, n_bins - 1), n_bins, self.periodic, rng))
 
+    def landmarks(self) -> Array:
+        """Return the base's knots and the middles of the grid's bins."""
+        n_bins = self.lines.shape[1]
+        return np.append(self.base.knots, self.base.ppf((np.arange(n_bins) + 0.5) / n_bins))
+
     def mean(self) -> Array:
         n_bins = self.lines.shape[1]
         u = (np.arange(64 * n_bins) + 0.5) / (64 * n_bins)
@@ -104,11 +113,37 @@ class Plane:
 
     def logpdf(self, X: Array) -> Array:
         def evaluate(X: Array) -> Array:
+            if np.isnan(X).any():
+                return self._partial_logpdf(X)
             columns = list(zip(self.bases, np.ascontiguousarray(X.T), strict=True))
             heights = interpolate(self.heights, [base.cdf(x) for base, x in columns], self.periodic)
             return np.log(heights) + sum(base.logpdf(x) for base, x in columns)
 
         return map_chunks(evaluate, X, 2**17)
+
+    def _partial_logpdf(self, X: Array) -> Array:
+        missing, result = np.isnan(X), np.zeros(len(X))
+        for column in (0, 1):
+            rows = missing[:, column]
+            result[rows] = self.slices(column, X[rows])[0].log_mass
+        whole = ~missing.any(axis=1)
+        result[whole] = self.logpdf(X[whole])
+        return result
+
+    def select(self, columns: list[int]) -> "Plane | Mapped":
+        """Return the density of these columns, in this order."""
+        if len(columns) == 2:
+            step = 1 - 2 * columns[0]
+            return Plane(self.bases[::step], self.periodic[::step], self.heights.transpose(columns))
+        (law,) = self.slices(columns[0], np.full((1, 2), np.nan))
+        left, right = law.base.tail_scales
+        margin = tabulate(
+            lambda x: np.exp(law.logpdf(x, np.zeros(len(x), np.intp))),
+            law.landmarks(),
+            (left, right),
+        )
+        normal = StudentMixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)), NORMAL)
+        return Mapped((NormalScores(margin, 2.5),), (normal,))
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         ends = self.heights.cumsum(dtype=float)
@@ -118,17 +153,16 @@ class Plane:
             [base.ppf(_scatter(bins, len(self.heights), wraps, rng)) for base, bins, wraps in axes]
         )
 
-    def slices(self, column: int, X: Array | None) -> list[PlaneSlice]:
-        """Return the law of ``column`` given the rest of each row of ``X``, or given nothing."""
-        other = 1 - column
+    def slices(self, column: int, X: Array) -> list[PlaneSlice]:
+        """Return the law of ``column`` given the rest of each row of ``X``."""
         lines = np.asarray(self.heights if column else self.heights.T, dtype=float)
-        if X is None:
-            lines, log_mass = lines.mean(axis=0, keepdims=True), np.zeros(1)
-            lower, upper, share = neighbours(np.zeros(1), 1, False)
-        else:
-            base, x = self.bases[other], X[:, other]
-            log_mass = base.logpdf(x)
-            lower, upper, share = neighbours(base.cdf(x), len(lines), self.periodic[other])
+        base, missing = self.bases[1 - column], np.isnan(X[:, 1 - column])
+        x = np.where(missing, base.knots[0], X[:, 1 - column])
+        log_mass = np.where(missing, 0, base.logpdf(x))
+        lower, upper, share = neighbours(base.cdf(x), len(lines), self.periodic[1 - column])
+        # Where the other column is missing, the line is the mean of them all.
+        lower[missing] = upper[missing] = len(lines)
+        lines = np.vstack([lines, lines.mean(axis=0)])
         chosen, means = np.array([lower, upper]), lines.mean(axis=1)
         weights = np.array([1 - share, share]) * means[chosen]
         total = weights.sum(axis=0)

@@ -28,8 +28,6 @@ class Points(NamedTuple):
     rows, counts : (n, d) and (n,). From three columns, a sample of 2²⁰ stands for any more.
     places : (n,) the position in X of the row that each came from, or of one equal to it.
     total : the effective number of all the rows.
-    watched, watched_counts : the positions and counts of the rows that mixtures are fitted to
-        and members are weighed on.
     columns : the margins, of all the rows; None for a categorical one.
     """
 
@@ -37,14 +35,7 @@ class Points(NamedTuple):
     counts: Array
     places: Array
     total: float
-    watched: Array
-    watched_counts: Array
-    columns: list[Column]
-
-    @property
-    def watched_share(self) -> float:
-        """The share of the evidence that the watched rows hold."""
-        return float(self.watched_counts.sum() / self.total)
+    columns: list[Column | None]
 
 
 def _read_margins(
@@ -54,12 +45,6 @@ def _read_margins(
         return reader and reader.read(x, weights, Workers())
 
     return list(workers.scan(read, list(zip(readers, X.T, strict=True))))
-
-
-def _watched(counts: Array, n_columns: int, settings: Settings) -> tuple[Array, Array]:
-    """Pick as many rows as mixtures can afford. Returns their positions and their counts."""
-    size = 15_000 if n_columns == 2 else int(np.clip(6e5 / n_columns, 20_000, 100_000))
-    return thin(counts, size, np.random.default_rng(settings.seed(102)))
 
 
 def _chosen_rows(X: Array, weights: Weights, settings: Settings) -> tuple[Array, Array]:
@@ -98,7 +83,7 @@ def untie(
             x[:] = x if column is None else column.untie(x, rng)
 
     list(settings.workers.scan(fill, blocks_of(len(places))))
-    return Points(rows.T, counts, places, total, *_watched(counts, X.shape[1], settings), columns)  # type: ignore[arg-type]
+    return Points(rows.T, counts, places, total, columns)
 
 
 def spread(
@@ -130,5 +115,4 @@ def spread(
             x[:] = fold(x, bounds, periodic)
     columns = _read_margins(rows, Weights(None, n_points), readers, settings.workers)
     counts = np.ones(n_points)
-    watched = _watched(counts, X.shape[1], settings)
-    return Points(rows, counts, places[chosen], n_points, *watched, columns), is_wide  # type: ignore[arg-type]
+    return Points(rows, counts, places[chosen], n_points, columns), is_wide

@@ -29,9 +29,10 @@ class Tensor(NamedTuple):
     ----------
     histogram : (n_bins, n_bins) the counts on the finest bins of the unit square.
     heights : for each depth, f_U on bins of its own.
+    ratios : for each depth, what leaving one row out of a bin does to f_U there.
     held_out : (n_depths, n) the leave-one-out log density of some of the rows.
-    charges : (n_depths,) the nats that each pays for its complexity.
-    weights : (n_depths,) among themselves, so that bands are right even if mixtures win.
+    penalties : (n_depths,) the nats that each pays for its complexity.
+    weights : (n_depths,) among themselves, so that bands are right even if other members win.
     """
 
     bases: tuple[Table, ...]
@@ -39,8 +40,9 @@ class Tensor(NamedTuple):
     histogram: Array
     depths: Array
     heights: list[Array]
+    ratios: list[Array]
     held_out: Array
-    charges: Array
+    penalties: Array
     weights: Array
     diagnostics: Diagnostics
 
@@ -52,19 +54,19 @@ class Tensor(NamedTuple):
             self.bases, self.periodic, cells, counts, n_bins, self.depths, self.weights, recipe
         )
 
-    def plane(self, weights: Array) -> Plane:
-        """Blend the depths."""
+    def plane(self, weights: Array, held_out: bool = False) -> Plane:
+        """Blend the depths; if ``held_out``, as each bin would be with one row fewer."""
         n_bins = max(len(self.heights[k]) for k in np.flatnonzero(weights))
         middles = (np.arange(n_bins) + 0.5) / n_bins
-        total = np.zeros((n_bins, n_bins))
-        for weight, heights in zip(weights, self.heights, strict=True):
+        total, mass = np.zeros((n_bins, n_bins)), 0.0
+        for weight, heights, ratios in zip(weights, self.heights, self.ratios, strict=True):
             if weight:
                 for wraps in self.periodic[::-1]:
                     heights = interpolate(heights, [middles], (wraps,)).T
-                total += weight * heights
-        return Plane(
-            self.bases, self.periodic, (total / total.mean()).clip(1e-30).astype(np.float32)
-        )
+                bins = (middles * len(ratios)).astype(np.intp)
+                total += weight * heights * (ratios[np.ix_(bins, bins)] if held_out else 1)
+                mass += weight * heights.mean()
+        return Plane(self.bases, self.periodic, (total / mass).clip(1e-30).astype(np.float32))
 
 
 def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
@@ -79,9 +81,9 @@ def _base(margin: Table, n_rows: float, periodic: bool) -> Table:
 
 
 def _bin(
-    bases: tuple[Table, ...], points: Points, n_bins: int, workers: Workers
+    bases: tuple[Table, ...], points: Points, checked: Array, n_bins: int, workers: Workers
 ) -> tuple[Array, Array]:
-    """Return the counts on ``n_bins`` an axis, flattened, and the cells of the watched rows."""
+    """Count the complete rows on ``n_bins`` an axis, flattened; also find the ``checked`` rows."""
     rows, counts = points.rows, points.counts
     first, second = (
         make_locator(np.maximum.accumulate(base.ppf(np.arange(1, n_bins) / n_bins)), len(rows))
@@ -93,12 +95,13 @@ def _bin(
 
     def count(stretch: slice) -> Array:
         own = rows[stretch]
+        weights = counts[stretch] * ~(np.isnan(own[:, 0]) | np.isnan(own[:, 1]))
         found = np.concatenate([cells(own[block]) for (block,) in blocks_of(len(own))])
-        return np.bincount(found, counts[stretch], n_bins**2)
+        return np.bincount(found.clip(0, n_bins**2 - 1), weights, n_bins**2)
 
     tasks = blocks_of(len(rows), _STRETCH)
     totals = reduce(np.add, workers.scan(count, tasks))
-    return totals, cells(rows[points.watched])
+    return totals, cells(checked)
 
 
 def _read_off(
@@ -117,21 +120,27 @@ def _read_off(
     return heights, np.array(held_out)
 
 
-def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tensor:
-    """Bin the points once and run each depth's chains."""
-    periodic = tuple(column.periodic for column in points.columns)
+def fit_tensor(
+    points: Points, checked: Array, counts: Array, margins: list[Table], settings: Settings
+) -> Tensor:
+    """Bin the points once and run each depth's chains.
+
+    The depths are judged on the rows ``checked``, which have these ``counts``.
+    """
+    columns = [column for column in points.columns if column is not None]
+    periodic, whole = tuple(column.periodic for column in columns), ~np.isnan(checked).any(axis=1)
     n_rows = points.total
     bases = tuple(
         _base(margin, n_rows, wraps) for margin, wraps in zip(margins, periodic, strict=True)
     )
     # Cells finer than the grid of rounded columns would show the grid.
-    n_levels = max(column.n_levels for column in points.columns)
+    n_levels = max(column.n_levels for column in columns)
     deepest = int(
         np.clip(min(np.log2(n_rows) / 3 + 3, np.log2(n_levels) + 1), SHALLOWEST, MAX_PAIR_DEPTH)
     )
     deepest = max(settings.deepest(deepest), 1)
     n_bins = bins_for(deepest, 2, n_rows)
-    totals, cells = _bin(bases, points, n_bins, settings.workers)
+    totals, cells = _bin(bases, points, checked[whole], n_bins, settings.workers)
     histogram = np.diff(totals.cumsum().round(), prepend=0).astype(np.int64)
     histogram = histogram.reshape(1, n_bins, n_bins)
     if settings.depths:
@@ -144,22 +153,28 @@ def fit_tensor(points: Points, margins: list[Table], settings: Settings) -> Tens
     chains = Chains(forests, 16, settings)
 
     corners = np.array(np.divmod(cells, n_bins)) / n_bins
-    pairs = list(zip(bases, points.rows[points.watched].T, strict=True))
+    pairs = list(zip(bases, checked[whole].T, strict=True))
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
-    charges = DEPTH_CHARGE * depths**2
+    penalties = DEPTH_CHARGE * depths**2
     while True:
         heights, held_out = _read_off(chains, corners, u, periodic)
-        weights = stack(held_out, points.watched_counts, charges * points.watched_share)
+        weights = stack(held_out, counts[whole], penalties * counts.sum() / n_rows)
         if not chains.lengthen(weights):
             break
-    return Tensor(
+    tensor = Tensor(
         bases,
         periodic,
         forests[-1].histograms[0],
         depths,
         heights,
-        held_out + log_base,
-        charges,
+        [run.held_out[0] for run in chains.runs],
+        np.empty((len(depths), len(checked))),
+        penalties,
         weights,
         chains.diagnose(weights),
     )
+    tensor.held_out[:, whole] = held_out + log_base
+    if not whole.all():
+        planes = map(tensor.plane, np.eye(len(depths)))
+        tensor.held_out[:, ~whole] = [plane.logpdf(checked[~whole]) for plane in planes]
+    return tensor

@@ -1,0 +1,208 @@
+"""Rows in the coordinates that trees see, their moments by cell, and shrinkage down a tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skpolya._types import Array
+
+FREEDOM = 16.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
+_STRENGTH = 0.5  # Rows, for each column, that the prior of a cell's covariance is worth.
+_TABLE_STRENGTH = 2.0  # Rows that the parent's table of levels is worth.
+_NARROWING = 3.0  # How much narrower than its prior a large cell may be before the prior yields.
+_FLUKE = 6.0  # m + 1 rows look e^(6/m) times narrower than they are about once in twenty.
+_JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
+
+
+class Rows(NamedTuple):
+    """Mapped rows.
+
+    Attributes
+    ----------
+    z : (n, d) the numeric columns, NaN where missing.
+    classes : (n, c) the categorical ones, as positions in a cell's tables; −1 where missing.
+    counts : (n,)
+    owners : (n_classes,) the categorical column that each position in the tables belongs to.
+    """
+
+    z: Array
+    classes: Array
+    counts: Array
+    owners: Array
+
+    def take(self, rows: Array) -> "Rows":
+        z, classes = self.z.take(rows, axis=0), self.classes.take(rows, axis=0)
+        return Rows(z, classes, self.counts.take(rows), self.owners)
+
+
+class Blocks:
+    """Rows that are sorted by cell, cut into blocks of one width so that products can be batched.
+
+    Attributes
+    ----------
+    cells : (n_blocks,) the cell of each block.
+    slots : (n_blocks, width) the row in each slot. Spare slots repeat the last row of their cell.
+    filled : (n_blocks, width) whether a slot is not spare.
+    """
+
+    def __init__(self, sizes: Array, n_columns: int) -> None:
+        width = int(np.clip(sizes.mean() / 2, max(8, n_columns), max(256, n_columns))) // 8 * 8
+        n_blocks, ends = -(-sizes // width), sizes.cumsum()
+        self.cells = np.arange(len(sizes)).repeat(n_blocks)
+        firsts = np.append(0, n_blocks.cumsum())
+        starts = (ends - sizes - width * firsts[:-1])[self.cells] + width * np.arange(firsts[-1])
+        slots, last = starts[:, None] + np.arange(width), ends[self.cells, None] - 1
+        self.slots, self.filled = np.minimum(slots, last), slots <= last
+        self._adder = sparse.csr_array(
+            (np.ones(firsts[-1], np.float32), np.arange(firsts[-1]), firsts),
+            (len(sizes), firsts[-1]),
+        )
+
+    def total(self, values: Array) -> Array:
+        """Add up ``values`` (n_blocks, ...) over the blocks of each cell."""
+        totals = self._adder @ values.reshape(len(values), values[0].size)
+        return totals.reshape(len(totals), *values.shape[1:])
+
+
+class Moments(NamedTuple):
+    """The count (k,), mean (k, d), scatter (k, d, d) and class counts (k, n_classes) of k cells."""
+
+    sizes: Array
+    means: Array
+    scatters: Array
+    tallies: Array
+
+    def take(self, cells: Array | slice) -> "Moments":
+        return Moments(*(field[cells] for field in self))
+
+
+def tally_classes(rows: Rows, cells: Array, n_cells: int) -> Array:
+    """Count each class in each cell, given the ``cells`` (n,) of the rows."""
+    n_classes = len(rows.owners)
+    if not n_classes:
+        return np.zeros((n_cells, 0))
+    places = cells[:, None] * (n_classes + 1) + 1 + rows.classes
+    counts = rows.counts.repeat(places.shape[1])
+    tallies = np.bincount(places.ravel(), counts, n_cells * (n_classes + 1))
+    return tallies.reshape(n_cells, -1)[:, 1:]
+
+
+def measure(rows: Rows, sizes: Array) -> Moments:
+    """Return the moments of complete ``rows``, sorted into cells of these ``sizes``."""
+    blocks = Blocks(sizes, rows.z.shape[1])
+    weights, residuals = rows.counts[blocks.slots] * blocks.filled, rows.z.take(blocks.slots, 0)
+    totals = blocks.total(weights.sum(axis=1))
+    means = blocks.total((weights[:, None] @ residuals)[:, 0]) / totals.clip(1e-300)[:, None]
+    residuals -= means[blocks.cells, None]
+    scatters = blocks.total((residuals * weights[..., None]).mT @ residuals)
+    tallies = tally_classes(rows, np.arange(len(sizes)).repeat(sizes), len(sizes))
+    return Moments(totals, means, scatters, tallies)
+
+
+def merge(first: Moments, second: Moments) -> Moments:
+    """Return the moments of the union of each cell of ``first`` with its match in ``second``."""
+    sizes, gap = first.sizes + second.sizes, second.means - first.means
+    share = second.sizes / sizes.clip(1e-300)
+    between = (first.sizes * share)[:, None, None] * gap[:, :, None] * gap[:, None]
+    return Moments(
+        sizes,
+        first.means + share[:, None] * gap,
+        first.scatters + second.scatters + between,
+        first.tallies + second.tallies,
+    )
+
+
+class Shapes(NamedTuple):
+    """The covariances (k, d, d) and the tables of class probabilities (k, n_classes) of k cells."""
+
+    covariances: Array
+    tables: Array
+
+    def take(self, cells: Array | slice) -> "Shapes":
+        return Shapes(self.covariances[cells], self.tables[cells])
+
+
+def strength(n_columns: int) -> float:
+    """Return how many rows the prior of a covariance is worth."""
+    return max(_STRENGTH * n_columns, 1.0)
+
+
+def shrink_tables(tallies: Array, priors: Array, owners: Array) -> Array:
+    """Return the means of Dirichlet posteriors that are centred on ``priors``."""
+    counts = tallies + _TABLE_STRENGTH * priors
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    return counts / np.add.reduceat(counts, starts, axis=-1)[..., owners]
+
+
+def _shrink_covariances(scatters: Array, freedom: Array, priors: Array) -> Array:
+    """Average scatters with ``priors``, after narrowing these where the rows plainly deny them.
+
+    Without that, a tight cluster would inherit a trace of the vast spread of its ancestors.
+    """
+    freedom, k = freedom.clip(0)[:, None], strength(scatters.shape[1])
+    own, prior = np.einsum("kii->ki", scatters), np.einsum("kii->ki", priors)
+    chance = _NARROWING * np.exp(np.minimum(_FLUKE / freedom.clip(1e-9), 200))
+    ratios = chance * (own + 1e-30 * prior) / (freedom.clip(1e-9) * prior + 1e-300)
+    factors = np.sqrt(np.minimum(ratios, 1))
+    priors = priors * factors[:, :, None] * factors[:, None]
+    return (scatters + k * priors) / (freedom[..., None] + k)
+
+
+def root_shapes(roots: Moments, owners: Array) -> Shapes:
+    """Return the shapes of cells that have no parent."""
+    flat = 1 / np.bincount(owners)[owners]
+    covariances = roots.scatters / roots.sizes.clip(1e-300)[:, None, None]
+    return Shapes(covariances, shrink_tables(roots.tallies, flat, owners))
+
+
+def child_shapes(children: Moments, parents: Shapes, owners: Array) -> Shapes:
+    """Shrink each pair of ``children`` toward their pool, and that toward their parent."""
+    freedom = (children.sizes - 1).clip(0)
+    pools = _shrink_covariances(
+        children.scatters[::2] + children.scatters[1::2],
+        freedom[::2] + freedom[1::2],
+        parents.covariances,
+    )
+    return Shapes(
+        _shrink_covariances(children.scatters, freedom, pools.repeat(2, axis=0)),
+        shrink_tables(children.tallies, parents.tables.repeat(2, axis=0), owners),
+    )
+
+
+def whiten(covariances: Array, floor: Array) -> Array:
+    """Return lower triangular A with AᵀA = Σ⁻¹, after adding the variances ``floor`` (d,) to Σ."""
+    covariances = covariances.copy()
+    diagonals = np.einsum("kii->ki", covariances)
+    diagonals += _JITTER * diagonals + floor
+    roots = np.linalg.cholesky(covariances)
+    if len(roots) < roots.shape[1]:
+        return np.tril(np.linalg.inv(roots))
+    whiteners = np.zeros_like(roots)  # Forward substitution, in all the cells at once.
+    for i in range(roots.shape[1]):
+        whiteners[:, i, i] = 1
+        whiteners[:, i : i + 1, :i] = -roots[:, i : i + 1, :i] @ whiteners[:, :i, :i]
+        whiteners[:, i, : i + 1] /= roots[:, i, i, None]
+    return whiteners
+
+
+def draw_gaps(
+    z: Array,
+    missing: Array,
+    cells: Array,
+    means: Array,
+    whiteners: Array,
+    rng: np.random.Generator,
+) -> None:
+    """Redraw the ``missing`` values of ``z`` in place, from the normal law of each row's cell."""
+    n_missing, precisions = missing.sum(axis=1), whiteners.mT @ whiteners
+    for n_gaps in np.flatnonzero(np.bincount(n_missing)[1:]) + 1:
+        alike = np.flatnonzero(n_missing == n_gaps)
+        for rows in np.array_split(alike, 1 + len(alike) * n_gaps * z.shape[1] // 2**20):
+            gaps, own = np.nonzero(missing[rows])[1].reshape(-1, n_gaps), cells[rows, None]
+            lines = precisions[own, gaps]
+            roots = whiten(np.take_along_axis(lines, gaps[:, None], axis=2), np.zeros(n_gaps))
+            residuals = np.where(missing[rows], 0, z[rows] - means[own[:, 0]])
+            noise = rng.standard_normal((len(rows), n_gaps, 1))
+            steps = roots.mT @ (noise - roots @ (lines @ residuals[..., None]))
+            z[rows[:, None], gaps] = means[own, gaps] + steps[..., 0]
