@@ -21,6 +21,7 @@ _NEAR = (
     2  # Spreads within which a point mass must tower over the rest, or else be one of the heaps.
 )
 _PRECISION = 1e-10  # Of its distance from the middle: the narrowest span that a fit can resolve.
+_TIED_SHARE = (0.35, 0.55)  # Of the values: between these, chance ties turn into a grid.
 _BOUND_SHARE = 0.2  # A cell on a bound keeps this much of its reach: more would move the mean.
 _MAX_CELLS = 500  # Each level leaves this fraction of the rows to the smooth density.
 
@@ -62,10 +63,13 @@ def _scales(column: Ranked) -> tuple[float, float]:
     """
     at, weights = probes(np.sqrt(column.counts))
     step = np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights))
-    # It takes two tied values to show a step. One among single rows has only its last decimal.
-    second = np.sort(column.counts[at])[-2:][0]
-    last_place = min(decimal_grid(column.values)[0], step)
-    tied_step = float(np.interp(second, [1, 2], [last_place, step]))
+    # Gaps are steps only as far as the other values are tied too. Otherwise the commonest value is
+    # a point mass among single rows, and has only its last decimal place.
+    others = np.where(np.arange(len(at)) == weights.argmax(), 1e-12, weights)
+    tied = np.average(column.counts[at] > TIED, weights=others)
+    tied_step = float(
+        np.interp(tied, _TIED_SHARE, [min(decimal_grid(column.values)[0], step), step])
+    )
     x = column.values[at]
     distances = np.abs(x - np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
     if not (off := distances > 0).any():
