@@ -62,6 +62,7 @@ def tidy(axes: Array) -> None:
         if i == j:
             ax.set_yticks([])
             ax.spines["left"].set_visible(False)
+    axes[0, 0].figure.align_labels([*axes[-1], *axes[1:-1, 0]])
     entries: dict[str, Any] = {}
     for ax in axes[np.tril_indices(size, -1)]:
         entries |= legend_entries(ax)

@@ -135,7 +135,7 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
     bulk = _smooth_part(quantiles, cells)
     low, high = _span(bulk if x is None else _smooth_part(x, cells), bounds)
     # The fit to a few rows reaches well beyond them.
-    first, last = np.quantile(bulk, [0.01, 0.99]).clip(2 * low - high, 2 * high - low)
+    first, last = np.quantile(bulk, [0.02, 0.98]).clip(1.5 * low - high / 2, 1.5 * high - low / 2)
     low, high = min(low, first), max(high, last)
     # A point mass that lies far from the rest, as a code for "unknown" does, would crush the curve.
     near = cells.values[np.abs(cells.values - (low + high) / 2) < 2 * (high - low)]

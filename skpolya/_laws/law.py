@@ -38,8 +38,8 @@ class Law:
 
     Notes
     -----
-    The summaries of a conditional law are found numerically, to about a thousandth of its standard
-    deviation or of its mass.
+    The summaries of a conditional law are found numerically, typically to a thousandth of its
+    standard deviation or of its mass.
 
     Examples
     --------

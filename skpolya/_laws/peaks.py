@@ -41,9 +41,10 @@ def find_modes(
     cells, laws = cells[(firsts + lasts) // 2], outline.rows[firsts]
     if source.knots is None:
         smooth = (cells < 0) & (lasts - firsts < 2)
-        x[smooth], heights[smooth] = _climb(
+        x[smooth] = _climb(
             outline, firsts[smooth], lambda x, laws: log_density(source, inside(x), rows[laws])
         )
+        heights[smooth] = log_density(source, inside(x[smooth]), rows[laws[smooth]], exact=True)
     x[cells >= 0] = plateaus.values[cells[cells >= 0]]
     order = np.lexsort((-heights, laws))
     return np.split(inside(x)[order], laws.searchsorted(np.arange(1, len(rows))))
@@ -90,10 +91,8 @@ def _tops(outline: Outline, min_mass: float) -> tuple[Array, Array]:
     return firsts, lasts
 
 
-def _climb(
-    outline: Outline, nodes: Array, logpdf: Callable[[Array, Array], Array]
-) -> tuple[Array, Array]:
-    """Return the place and log height of the top of ``logpdf(x, rows)`` near each of ``nodes``."""
+def _climb(outline: Outline, nodes: Array, logpdf: Callable[[Array, Array], Array]) -> Array:
+    """Return the place of the top of ``logpdf(x, rows)`` near each of ``nodes``."""
     rows, each = outline.rows[nodes], np.arange(len(nodes))
     # Two nodes each way, since the nearest may all but coincide with the peak's own.
     left = outline.x[np.maximum(nodes - 2, outline.firsts[rows])]
@@ -113,4 +112,4 @@ def _climb(
         top = np.where(logs.max(axis=1) > heights, logs.argmax(axis=1), 3)
         left, best, right = x[each, top - 1], x[each, top], x[each, top + 1]
         heights = logs[each, top]
-    return best, heights
+    return best

@@ -14,7 +14,11 @@ _POINTS_A_CALL = 4096  # Bounds the temporaries of a source with many components
 
 
 class Source(Protocol):
-    """One law, or a batch of n. ``rows`` picks the law for each point; all arrays are flat."""
+    """One law, or a batch of n. ``rows`` picks the law for each point; all arrays are flat.
+
+    A source whose ``logpdf`` is dear may also have a ``rough_logpdf``, right to about a thousandth
+    where the mass is. Regions, modes and moments then use that.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]:

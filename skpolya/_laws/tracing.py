@@ -10,11 +10,11 @@ from skpolya._types import Array
 
 _FLOOR = -800.0  # A log density that stands for zero.
 _NODES_A_BLOCK = 2**16  # Few enough to stay in cache.
-_TOLERANCE = 0.006  # On the log density mid-segment. Halving it takes 1.4 times the nodes.
-_NEGLIGIBLE = 2e-5  # The error in mass, or in the share of the variance, that a segment may keep.
+_TOLERANCE = 0.02  # On the log density mid-segment. Halving it takes 1.4 times the nodes.
+_NEGLIGIBLE = 5e-5  # The error in mass, or in the share of the variance, that a segment may keep.
 _MAX_HALVINGS = 60
 _N_DRAWS = (48, 768)  # The draws that locate a law's mass: at first, and if some was missed.
-_MISSED = 2e-3  # The mass that counts as missed: just over the outline's own error.
+_MISSED = 3e-3  # The mass that counts as missed: just over the outline's own error.
 # Distances of the nodes in a tail, in ranges of the other nodes: final ones, and ones to refine.
 _FINE_TAIL, _COARSE_TAIL = np.geomspace(1e-4, 1e5, 150), np.geomspace(0.1, 1e4, 7)
 
@@ -36,11 +36,12 @@ def trace(source: Source, edges: Array) -> Iterator[tuple[Array, Outline]]:
             yield rows, Outline(local, x, log_density(source, x, rows[local]))
 
 
-def log_density(source: Source, x: Array, rows: Array) -> Array:
+def log_density(source: Source, x: Array, rows: Array, exact: bool = False) -> Array:
     """Evaluate the source, with a finite result; at an end of the support, from the inside."""
     low, high = source.support
     inside = x.clip(np.nextafter(low, high), np.nextafter(high, low))
-    return np.maximum(in_chunks(source, source.logpdf, inside, rows), _FLOOR)
+    logpdf = source.logpdf if exact else getattr(source, "rough_logpdf", source.logpdf)
+    return np.maximum(in_chunks(source, logpdf, inside, rows), _FLOOR)
 
 
 def _with_tails(x: Array, support: tuple[float, float], steps: Array) -> Array:
