@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 
-def best_time(call, min_runs, budget):
+def best_time(call, min_runs=1, budget=0.1):
     """The shortest of at least ``min_runs`` calls, repeated until ``budget`` seconds are spent."""
     times, deadline = [], perf_counter() + budget
     while len(times) < min_runs or perf_counter() < deadline:
