@@ -2,12 +2,13 @@
 
 import argparse
 
-from . import accuracy, coverage, datasets, methods, parallel, rates, real, speed, store
+from . import accuracy, census, coverage, datasets, methods, parallel, rates, real, speed, store
 
 SECTIONS = {
     "accuracy": accuracy,
-    "real": real,
     "coverage": coverage,
+    "real": real,
+    "census": census,
     "speed": speed,
     "methods": methods,
     "parallel": parallel,

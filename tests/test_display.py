@@ -144,6 +144,9 @@ def test_contours_of_hard_densities_enclose_their_masses(rng, ax, case):
     estimator = fit(X, bounds=(0, None) if X.min() == 0 else None)
     display = show(estimator, X, ax=ax)
     np.testing.assert_allclose(enclosed(display, estimator), [0.95, 0.8, 0.5], atol=0.025)
+    heights = estimator.pdf(estimator.sample(4000, 1))
+    above = [np.mean(heights > level) for level in display.contours_.levels]
+    np.testing.assert_allclose(above, [0.95, 0.8, 0.5], atol=0.025)
 
 
 def test_a_refined_mesh_keeps_its_area_and_its_points(rng):

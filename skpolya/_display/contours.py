@@ -119,7 +119,7 @@ def _region(surface: Surface, level: float) -> Any:
     """Return the closed outline of where the surface is above the density ``level``."""
     from matplotlib.figure import Figure
 
-    limits = [np.log(level), max(surface.logs.max(), np.log(level)) + 1]
+    limits = [surface.cut(level), max(surface.logs.max(), surface.cut(level)) + 1]
     scratch: Any = Figure().add_subplot()
     filled = scratch.tricontourf(*surface.nodes.T, surface.triangles, surface.logs, levels=limits)
     return filled.get_paths()[0]

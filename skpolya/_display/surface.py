@@ -21,7 +21,7 @@ class Surface(NamedTuple):
     Attributes
     ----------
     nodes, logs : (n, 2) and (n,) the corners, and the log density there.
-    heights : the log density, as drawn, at draws from the density; sorted.
+    heights, drawn : the log density at draws from it, and the surface's height there; both sorted.
     unseen : the mass of the point masses and peaks that lie beyond the mesh.
     """
 
@@ -29,15 +29,24 @@ class Surface(NamedTuple):
     logs: Array
     triangles: Array
     heights: Array
+    drawn: Array
     unseen: float = 0.0
 
     def level(self, mass: float) -> float:
-        """Return the density on the contour that encloses ``mass``, as it is drawn."""
+        """Return the density on the contour that encloses ``mass``."""
         return float(np.exp(np.quantile(self.heights, 1 - mass)))
 
     def mass(self, level: float) -> float:
-        """Return the mass that the drawn contour at the density ``level`` encloses."""
+        """Return the mass that the contour at the density ``level`` encloses."""
         return 1 - float(self.heights.searchsorted(np.log(level))) / len(self.heights)
+
+    def cut(self, level: float) -> float:
+        """Return the height at which the surface encloses what the density does at ``level``.
+
+        That is log(level), but for a ridge that is too thin for the mesh.
+        """
+        shifts = self.drawn - self.heights
+        return float(np.log(level) + np.interp(np.log(level), self.heights, shifts))
 
 
 def grid_surface(x: Array, y: Array, density: Array) -> Surface:
@@ -45,7 +54,7 @@ def grid_surface(x: Array, y: Array, density: Array) -> Surface:
     mesh, logs = Mesh.of_grid(x, y, np.zeros((0, 2))), np.log(density.ravel().clip(1e-300))
     masses = (density * np.outer(np.gradient(x), np.gradient(y))).ravel()
     heights = np.quantile(logs, np.linspace(0, 1, 2001), weights=masses, method="inverted_cdf")
-    return Surface(mesh.nodes, logs, mesh.triangles, heights)
+    return Surface(mesh.nodes, logs, mesh.triangles, heights, heights)
 
 
 def refine_surface(
@@ -93,8 +102,9 @@ def refine_surface(
         logs = np.append(logs, np.append(middles[is_bent], middle_logs(others))[order])
         mesh = mesh.split(edges[order])
     unseen = np.mean(~inside & (heights >= levels[0]))
-    heights = np.append(mesh.interpolate(logs)[~steers], np.delete(heights[~inside], np.s_[::3]))
-    return Surface(mesh.nodes, logs, mesh.triangles, np.sort(heights), float(unseen))
+    beyond = np.delete(heights[~inside], np.s_[::3])
+    true, drawn = (np.sort(np.append(h[~steers], beyond)) for h in (true, mesh.interpolate(logs)))
+    return Surface(mesh.nodes, logs, mesh.triangles, true, drawn, float(unseen))
 
 
 def _thickness(corners: Array) -> Array:
