@@ -14,7 +14,7 @@ _TOLERANCE = 0.05  # A step that gains fewer nats is the last.
 _DAMPING = 0.003  # The first step's ridge, for each row: more is safer and slower.
 _HOPELESS = 25.0  # A base that cannot come within this many nats of the best is left.
 _OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
-_COMPONENT_PRICE = 1.25  # Nats for each added normal: less finds more peaks, true and false.
+_COMPONENT_PRICE = 1.75  # Nats for each added normal: less finds more peaks, true and false.
 _CLIFF_PRICE = 5.0  # Nats for an abrupt end, which a fit can always put on the outermost row.
 _FAMILY_PRICE = 1.0  # Nats for any family but the normal.
 

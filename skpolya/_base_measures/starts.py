@@ -11,10 +11,12 @@ from skpolya._base_measures.measure import Base
 from skpolya._data.summary import Summary
 from skpolya._types import Array
 
-# The logarithmic scales that are compared: asinh((z − a)/ε), with a = −r·tanh(s) and ε = r/cosh(s).
-_SKEWS, _LOG_RADII = np.reshape(
-    np.meshgrid(np.linspace(-3, 3, 13), np.linspace(-2.5, 2, 10)), (2, -1)
-)
+# The logarithmic scales that are compared are asinh((z − a)/ε). The pole a lies at one of these
+# quantiles, or beyond the outermost by one of these shares of its distance from the median.
+_POLE_LEVELS = np.array([0.003, 0.02, 0.08, 0.25, 0.5, 0.75, 0.92, 0.98, 0.997])
+_POLE_STEPS = np.array([0.03, 0.15, 0.6, 2.5])
+_N_SOFTNESSES = 9  # Values of ε, from the tightest spacing of the quantiles up.
+_MAX_SOFTNESS = 8.0  # In deviations. The scale is then as good as linear.
 _LEVELS = (np.arange(48) + 0.5) / 48  # The quantiles on which they are judged.
 _MAX_EVIDENCE = 100  # Rows' worth. With more, the choice would jump from one scale to the next.
 _BULK_REACH = 1.5  # Rows this many central ranges from the middle are outliers to a flat base.
@@ -59,22 +61,27 @@ def own_scale(summary: Summary, bounds: Array, periodic: bool) -> Scale:
     return Scale(summary, replace(flat, periodic=True))
 
 
-def _pole(skew: Array, log_radius: Array) -> Array:
-    return np.exp(log_radius) * np.array([-np.tanh(skew), 1 / np.cosh(skew)])
-
-
 def log_scale(summary: Summary, bounds: Array) -> Scale:
     """Return the scale asinh((z − a)/ε) on which the rows look most nearly normal.
 
     It is Johnson's SU transformation, which is logarithmic in long tails and linear without them.
     Its parameters are averaged over a grid by their likelihood, so that they never jump.
     """
-    at, softness = _pole(_SKEWS, _LOG_RADII)
-    y = (summary.quantile(_LEVELS) - at[:, None]) / softness[:, None]
-    deviations = np.arcsinh(y).std(axis=1) * softness + 1e-300
-    log_likelihoods = -np.log(deviations) - np.log1p(y * y).mean(axis=1) / 2
-    weights = softmax(min(summary.total, _MAX_EVIDENCE) * log_likelihoods)
-    pole = _pole(weights @ _SKEWS, weights @ _LOG_RADII)
+    z = summary.quantile(_LEVELS)
+    inner = summary.quantile(_POLE_LEVELS)
+    poles = np.concatenate(
+        [inner[0] * (1 + _POLE_STEPS[::-1]), inner, inner[-1] * (1 + _POLE_STEPS)]
+    )
+    logs = np.linspace(
+        np.log(max((z[4:] - z[:-4]).min(), 1e-9)), np.log(_MAX_SOFTNESS), _N_SOFTNESSES
+    )
+    y = (z - poles[:, None, None]) * np.exp(-logs)[:, None]
+    misfits = np.log(np.arcsinh(y).std(axis=2) + 1e-300) + logs + np.log1p(y * y).mean(axis=2) / 2
+    weights = softmax(-min(summary.total, _MAX_EVIDENCE) * misfits)
+    places = np.arange(len(poles))
+    pole = np.array(
+        [np.interp(weights.sum(axis=1) @ places, places, poles), np.exp(weights.sum(axis=0) @ logs)]
+    )
     warp, warped = summary.standardised(bounds, False, pole[:, None])
     return Scale(warped, replace(_flat_base(warped, warp.bounds), bounds=bounds, warp=warp))
 

@@ -8,6 +8,7 @@ from skpolya._data.units import Frame
 from skpolya._types import Array
 
 _MAX_GAPS = 1000
+_POLE_RANGE = 1e4  # Milder piles than this are left to the base measures, which need no threshold.
 
 
 class Summary(NamedTuple):
@@ -55,7 +56,8 @@ class Summary(NamedTuple):
             radii = np.interp(sizes, counts[order].cumsum(), distances[order])
             margins = np.append(0, n_errors / np.sqrt(sizes[1:3]))
             needed = growth * np.maximum(growth**0.2, np.exp(margins))
-            if (radii[1:] >= needed * radii[:-1]).all():
+            is_extreme = radii[-1] >= _POLE_RANGE * growth.prod() * radii[0]
+            if is_extreme and (radii[1:] >= needed * radii[:-1]).all():
                 poles.append([at, max(radii[0], 1e-100 * radii[-1], 4 * np.spacing(abs(at)))])
         return np.reshape(poles, (-1, 2)).T
 

@@ -9,10 +9,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from skpolya._records import stored
 from skpolya._tree.nodes import Trees
+from skpolya._tree.rising_factorial import log_rising
 from skpolya._types import Array
 
 _RIGID = 1e13  # The last state: a split that stays at one half.
@@ -70,9 +70,8 @@ class Shrinkage(NamedTuple):
 
 
 def _log_rising(a: Array, counts: Array) -> Array:
-    """Return log a(a + 1)…(a + c − 1) − c·log a, which vanishes as a → ∞: (n_counts, n_states)."""
-    counts = counts[:, None]
-    return (gammaln(a + counts) - gammaln(a) - counts * np.log(a)) * (a < _RIGID)
+    """Tabulate `log_rising`: (n_counts, n_states)."""
+    return log_rising(a, counts[:, None])
 
 
 def markov_shrinkage(constants: Constants, n_rows: float, n_axes: int = 1) -> Shrinkage:
