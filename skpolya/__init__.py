@@ -13,7 +13,9 @@ __all__ = [
     "CategoricalLaw",
     "DensityDisplay",
     "Law",
+    "PolyaClassifier",
     "PolyaForestDensity",
+    "PolyaOutlierDetector",
     "SplinePolyaTreeDensity",
     "priors",
 ]
@@ -24,12 +26,16 @@ _HOMES = {
     "DensityDisplay": "skpolya._display.density_display",
     "Law": "skpolya._laws.law",
     "PolyaForestDensity": "skpolya._estimators.polya",
+    "PolyaClassifier": "skpolya._estimators.classifier",
+    "PolyaOutlierDetector": "skpolya._estimators.outliers",
     "SplinePolyaTreeDensity": "skpolya._estimators.polya",
 }
 
 if TYPE_CHECKING:
     from skpolya import priors
     from skpolya._display.density_display import DensityDisplay
+    from skpolya._estimators.classifier import PolyaClassifier
+    from skpolya._estimators.outliers import PolyaOutlierDetector
     from skpolya._estimators.polya import PolyaForestDensity, SplinePolyaTreeDensity
     from skpolya._laws.categorical import CategoricalLaw
     from skpolya._laws.law import Law

@@ -150,7 +150,7 @@ class Model:
             return X
         if isinstance(self.density, Joint):
             given = np.where(gaps.any(axis=1, keepdims=True), X, np.nan)
-            filled = self.density.fill(self._given(given)[rows], rng)
+            filled = self.density.fill(self._given(given)[rows], rng, self.domain.periodic)
         elif rng is None:
             filled = np.full((len(rows), 1), self.law(0, None).mean())
         else:

@@ -15,16 +15,24 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from skpolya import PolyaForestDensity, SplinePolyaTreeDensity
+from skpolya import (
+    PolyaClassifier,
+    PolyaForestDensity,
+    PolyaOutlierDetector,
+    SplinePolyaTreeDensity,
+)
 
 
-@parametrize_with_checks([PolyaForestDensity(), SplinePolyaTreeDensity()])
+@parametrize_with_checks(
+    [PolyaForestDensity(), SplinePolyaTreeDensity(), PolyaOutlierDetector(), PolyaClassifier()]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_column_name_check(Estimator):
-    check_dataframe_column_names_consistency(Estimator.__name__, Estimator())
+@pytest.mark.parametrize("cls", [PolyaForestDensity, PolyaOutlierDetector, PolyaClassifier])
+def test_column_name_check(cls):
+    check_dataframe_column_names_consistency(cls.__name__, cls())
 
 
 @pytest.mark.parametrize(("d", "prior"), [(1, "adaptive"), (2, "adaptive"), (1, "paper")])

@@ -43,8 +43,12 @@ class Domain:
         """Return rows of the box in the user's coordinates."""
         return X if self.centre is None else sphere.unproject(X, self.centre)
 
+    def is_outside(self, X: Array) -> Array:
+        """Return whether each cell of rows in the box's coordinates lies outside its bounds."""
+        return (self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)
+
     def outside(self, X: Array) -> Array:
         """Return the positions of the rows, in the box's coordinates, that lie outside it."""
         if np.isinf(self.bounds).all():
             return np.zeros(0, np.intp)
-        return np.flatnonzero(((self.bounds[:, 0] > X) | (self.bounds[:, 1] < X)).any(axis=1))
+        return np.flatnonzero(self.is_outside(X).any(axis=1))

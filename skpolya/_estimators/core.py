@@ -1,6 +1,7 @@
 """Fitting, scoring and sampling: what a density estimator needs to stand in for KernelDensity."""
 
 import warnings
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from skpolya._data.autocorrelation import autocorrelation_time
 from skpolya._estimators import parameters
 from skpolya._estimators.fitting import (
     Reading,
+    Result,
     comparable_bandwidth,
     fit_adaptive,
     fit_paper,
@@ -24,14 +26,17 @@ from skpolya._estimators.fitting import (
 from skpolya._estimators.inputs import check_angles, check_bounds, check_values, read_weights
 from skpolya._estimators.pickling import StoredEstimator
 from skpolya._estimators.schema import Schema, check_table
-from skpolya._model import Model
+from skpolya._multivariate.out_of_bag import OutOfBag
 from skpolya._random import Seed, generator
-from skpolya._tree.depths import Fit
 from skpolya._types import Array
+
+_STORED_SCORES = 2**18  # Out-of-bag scores that are worth computing only to store them.
 
 
 class DensityCore(DensityMixin, StoredEstimator):
     """Checks the input and keeps the fit. The classes built on it add methods and parameters."""
+
+    _out_of_bag: OutOfBag | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,30 +87,51 @@ class DensityCore(DensityMixin, StoredEstimator):
         correlation = parameters.read_correlation(params) or autocorrelation_time(rows)
         reading = Reading(kernel, parameters.read_resolutions(params, n_columns), correlation)
 
-        evidence = None
         if params["prior"] == "paper":
-            model, fit, evidence = fit_paper(rows, weights, domain, reading, settings, cutoff)
+            result = fit_paper(rows, weights, domain, reading, settings, cutoff)
         else:
-            model, fit = fit_adaptive(rows, weights, domain, reading, settings)
-        if kernel is None:
-            bandwidth = comparable_bandwidth(model, weights.total, params["kernel"])
+            result = fit_adaptive(rows, weights, domain, reading, settings)
+        return self._keep(table, schema, result, reading, weights.total)
+
+    def _keep(
+        self, table: Any, schema: Schema, result: Result, reading: Reading, n_rows: float
+    ) -> Self:
+        """Replace any earlier fit by this one."""
+        model, fit, out_of_bag, evidence = result
+        if reading.kernel is None:
+            bandwidth = comparable_bandwidth(model, n_rows, self._parameters()["kernel"])
         else:
-            bandwidth = kernel.bandwidth
-        self._keep(table, schema, model, fit)
-        self.bandwidth_, self.autocorrelation_time_ = bandwidth, correlation
+            bandwidth = reading.kernel.bandwidth
+        if fit.diagnostics.problem:
+            warnings.warn(fit.diagnostics.problem, ConvergenceWarning, stacklevel=4)
+        validate_data(self, table, skip_check_array=True)
+        for name in ("log_marginal_likelihood_", "oob_scores_"):
+            self.__dict__.pop(name, None)
+        self._schema, self._model, self._out_of_bag = schema, model, out_of_bag
+        self.bandwidth_, self.autocorrelation_time_ = bandwidth, reading.correlation
+        self.depths_, self.depth_weights_ = fit.depths, fit.depth_weights
+        self.ess_, self.r_hat_ = fit.diagnostics.ess, fit.diagnostics.r_hat
         if evidence is not None:
             self.log_marginal_likelihood_ = evidence
         return self
 
-    def _keep(self, table: Any, schema: Schema, model: Model, fit: Fit) -> None:
-        """Replace any earlier fit by this one."""
-        if fit.diagnostics.problem:
-            warnings.warn(fit.diagnostics.problem, ConvergenceWarning, stacklevel=4)
-        validate_data(self, table, skip_check_array=True)
-        self.__dict__.pop("log_marginal_likelihood_", None)
-        self._schema, self._model = schema, model
-        self.depths_, self.depth_weights_ = fit.depths, fit.depth_weights
-        self.ess_, self.r_hat_ = fit.diagnostics.ess, fit.diagnostics.r_hat
+    def __getstate__(self) -> dict[str, Any]:
+        if self._out_of_bag is not None and len(self._out_of_bag.X) <= _STORED_SCORES:
+            _ = self.oob_scores_
+        state = super().__getstate__()
+        state["attributes"].pop("_out_of_bag", None)
+        return state
+
+    @cached_property
+    @default_errstate
+    def oob_scores_(self) -> Array:
+        """The log density of each training row under the trees that did not see it."""
+        if self._out_of_bag is None:
+            raise AttributeError(
+                "oob_scores_ needs a fit to several columns. Past "
+                f"{_STORED_SCORES:,} rows, a stored model has them only if they were read first."
+            )
+        return self._out_of_bag.logpdf(self._out_of_bag.X)
 
     @property
     def categories_(self) -> list[Array | None]:

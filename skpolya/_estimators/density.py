@@ -64,6 +64,7 @@ class BasePolyaDensity(UncertaintyMethods):
             raise refuse("column", column, "a column, or a list of distinct columns")
         schema, part = self._schema.select(positions), clone(self)
         part.__dict__ |= {name: value for name, value in vars(self).items() if name.endswith("_")}
+        part.__dict__.pop("oob_scores_", None)
         part.__dict__ |= parameters.of_columns(self._parameters(), self._model.domain, positions)
         part._schema, part._model = schema, self._model.select(positions)
         part.n_features_in_ = len(positions)

@@ -13,6 +13,7 @@ from skpolya._data.recording import Recording
 from skpolya._data.tally import Weights
 from skpolya._model import Model
 from skpolya._multivariate.blend import fit_joint
+from skpolya._multivariate.out_of_bag import OutOfBag
 from skpolya._multivariate.points import spread, untie
 from skpolya._paper.entry import fit_paper_prior
 from skpolya._tree.depths import Fit
@@ -43,6 +44,25 @@ class Reading(NamedTuple):
         return Reader(*place, self.kernel, self.resolutions[k], self.correlation)
 
 
+class Result(NamedTuple):
+    """A model, and what else its fit found.
+
+    Attributes
+    ----------
+    out_of_bag : honest answers for the training rows of a table.
+    evidence : each depth's log marginal likelihood, under the paper's priors.
+    """
+
+    model: Model
+    fit: Fit
+    out_of_bag: OutOfBag | None = None
+    evidence: Array | None = None
+
+
+def _model(fit: Fit, domain: Domain, recordings: list[Recording | None], seed: int) -> Model:
+    return Model(domain, fit.density, fit.posterior, tuple(recordings), seed)
+
+
 def sphere_domain(X: Array, weights: Weights) -> Domain:
     """Return equal-area coordinates centred on the mean direction of (latitude, longitude) rows."""
     direction = np.average(sphere.to_vectors(X), axis=0, weights=weights.of(slice(None)))
@@ -53,7 +73,12 @@ def sphere_domain(X: Array, weights: Weights) -> Domain:
 
 def _fit_table(
     X: Array, weights: Weights, domain: Domain, reading: Reading, settings: Settings
-) -> tuple[Fit, list[Recording | None]]:
+) -> Result:
+    # Held-out rows judge the forest, and a row's neighbours in time would vouch for it. So rows are
+    # kept about half an autocorrelation time apart, which loses little evidence.
+    if (step := int(reading.correlation / 2)) > 1:
+        weights = weights.every(step, len(X), settings.workers)
+        reading = reading._replace(correlation=reading.correlation / step)
     X = domain.enter(X)
     if reading.kernel is None or domain.n_levels.all():
         readers = [None if n else reading.reader(domain, k) for k, n in enumerate(domain.n_levels)]
@@ -61,28 +86,21 @@ def _fit_table(
     else:
         points, is_wide = spread(X, weights, domain, reading.kernel, reading.correlation, settings)
         settings = replace(settings, is_noiseless=is_wide)
-    fit, _ = fit_joint(X, points, domain, settings)
-    return fit, [each and each.recording() for each in points.columns]
+    fit, out_of_bag = fit_joint(X, points, domain, settings)
+    recordings = [each and each.recording() for each in points.columns]
+    return Result(_model(fit, domain, recordings, settings.entropy), fit, out_of_bag)
 
 
 def fit_adaptive(
     X: Array, weights: Weights, domain: Domain, reading: Reading, settings: Settings
-) -> tuple[Model, Fit]:
+) -> Result:
     """Fit the default prior to rows (n, d) that lie in ``domain``."""
     settings = replace(settings, has_kernel=reading.kernel is not None)
-    if X.shape[1] == 1 and not domain.n_levels[0]:
-        column = reading.reader(domain, 0).read(X[:, 0], weights, settings.workers)
-        fit = fit_column(column, replace(settings, is_noiseless=column.is_noiseless))
-        recordings: list[Recording | None] = [column.recording()]
-    else:
-        # Held-out rows judge the forest, and a row's neighbours in time would vouch for it. So
-        # rows are kept about half an autocorrelation time apart, which loses little evidence.
-        step = max(int(reading.correlation / 2), 1)
-        if step > 1:
-            weights = weights.every(step, len(X), settings.workers)
-            reading = reading._replace(correlation=reading.correlation / step)
-        fit, recordings = _fit_table(X, weights, domain, reading, settings)
-    return Model(domain, fit.density, fit.posterior, tuple(recordings), settings.entropy), fit
+    if X.shape[1] > 1 or domain.n_levels[0]:
+        return _fit_table(X, weights, domain, reading, settings)
+    column = reading.reader(domain, 0).read(X[:, 0], weights, settings.workers)
+    fit = fit_column(column, replace(settings, is_noiseless=column.is_noiseless))
+    return Result(_model(fit, domain, [column.recording()], settings.entropy), fit)
 
 
 def fit_paper(
@@ -92,12 +110,12 @@ def fit_paper(
     reading: Reading,
     settings: Settings,
     cutoff: float | None,
-) -> tuple[Model, Fit, Array]:
-    """Fit one of the paper's priors; also return each depth's log marginal likelihood."""
+) -> Result:
+    """Fit one of the paper's priors."""
     reader = reading.reader(domain, 0)
     fit, evidence = fit_paper_prior(X[:, 0], weights, reader, settings, cutoff)
     recording = Recording.exact(reader.bounds, reader.periodic)
-    return Model(domain, fit.density, fit.posterior, (recording,), settings.entropy), fit, evidence
+    return Result(_model(fit, domain, [recording], settings.entropy), fit, evidence=evidence)
 
 
 def comparable_bandwidth(model: Model, n_rows: float, kernel: str) -> float:

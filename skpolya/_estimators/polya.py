@@ -70,6 +70,9 @@ log_marginal_likelihood_ : ndarray of shape (n_depths,)
     Of each depth, without the depth prior. Only under ``prior="paper"``.
 ess_, r_hat_ : float
     The effective sample size and split R-hat of the density.
+oob_scores_ : ndarray of shape (n_samples,)
+    With several columns, each training row's log density under the trees that did not see it.
+    They are computed when first read, so do not change ``X`` before then.
 categories_ : list of length n_features
     The levels of each categorical column, and None for each numeric one.
 resolution_ : ndarray of shape (n_features,)

@@ -12,7 +12,7 @@ from skpolya._types import Array
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
 
 
-def _hashes(X: Array) -> Array:
+def row_hashes(X: Array) -> Array:
     """Return a number for each row that is the same for equal rows."""
     hashes = np.zeros(len(X), np.uint64)
     for column in X.T:
@@ -43,11 +43,11 @@ class OutOfBag:
 
     @cached_property
     def _index(self) -> tuple[Array, Array]:
-        hashes, first = np.unique(_hashes(self.X[self.places]), return_index=True)
+        hashes, first = np.unique(row_hashes(self.X[self.places]), return_index=True)
         return hashes, self.folds[first]
 
     def _apply(self, method: Callable[[Joint, Array], Array], X: Array) -> Array:
-        (known, known_folds), hashes = self._index, _hashes(X)
+        (known, known_folds), hashes = self._index, row_hashes(X)
         found = known[:-1].searchsorted(hashes)
         folds = np.where(known[found] == hashes, known_folds[found], -1)
         groups = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
