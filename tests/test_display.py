@@ -237,3 +237,14 @@ def test_a_map_across_the_date_line_is_in_one_piece(rng, ax):
     (ring,) = display.contours_.get_paths()[0].to_polygons()
     assert Path(ring).contains_points(display.rows).mean() == pytest.approx(0.9, abs=0.05)
     assert 2.5 < ax.get_ylim()[0] < ax.get_ylim()[1] < 3.8
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_bars_beside_a_curve_show_a_density(rng, ax, order):
+    levels, smooth = (
+        np.repeat([[0.0], [10], [20]], [500, 100, 400], axis=0),
+        rng.normal(10, 8, (500, 1)),
+    )
+    bars, curve = [show(fit(X), ax=ax) for X in (levels, smooth)[::order]][::order]
+    np.testing.assert_allclose([b.get_height() for b in bars.bars_], [0.05, 0.01, 0.04], atol=1e-3)
+    assert curve.density.max() < ax.get_ylim()[1] < 0.08 and ax.get_ylabel() == "density"

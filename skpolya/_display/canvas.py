@@ -113,3 +113,19 @@ def place(axis: Any, levels: Levels) -> Array:
 def percent(share: float) -> str:
     """Write a share with two digits, or more where it would round to all."""
     return f"{100 * share:.{2 if share < 0.995 else 4}g}%"
+
+
+def darker(color: Any) -> tuple[float, ...]:
+    """Return a shade of ``color`` that stands out against it."""
+    from matplotlib.colors import to_rgb
+
+    return tuple(0.65 * channel for channel in to_rgb(color))
+
+
+def show_percents(axis: Any) -> None:
+    """Write the ticks of an axis of shares as percentages."""
+    axis.set_major_formatter(_as_percent)
+
+
+def _as_percent(share: float, _: int) -> str:
+    return f"{100 * share:g}%"

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from skpolya._arrays import default_errstate
 from skpolya._checks import check_choice, check_int, refuse
 from skpolya._display import canvas, pairs
+from skpolya._display.bars import arrange_bars, draw_bars, share_limits
 from skpolya._display.contours import draw_contours, draw_points, read_levels
 from skpolya._display.curve import draw_curve, draw_rows
 from skpolya._display.scene import Options, Scene, choose_columns
-from skpolya._display.shares import draw_bars, draw_stems, share_limits
+from skpolya._display.stems import draw_stems
 from skpolya._display.strips import Strips, Tiles
 from skpolya._display.surface import Surface, grid_surface
 from skpolya._display.unwrapping import unwrap
@@ -249,12 +250,13 @@ class DensityDisplay:
             ax.set_ylabel(names[1])
         else:
             self._draw_column(pen, None if rows is None else rows[:, 0], data or "auto")
+            arrange_bars(ax, pen)
         ax.set_xlabel(names[0])
         canvas.add_legend(ax, pen)
 
     def _draw_column(self, pen: canvas.Pen, x: Array | None, data: str) -> None:
         ax, band = self.ax_, self.band
-        ax.set_ylabel("density" if self.bars is None else "share")
+        ax.set_ylabel("density")
         if self.bars is not None:
             limits = (
                 None if band is None else share_limits(self.bars, self.grid[0], self.density, band)

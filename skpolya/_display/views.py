@@ -124,9 +124,11 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
         return View(law, bounds, np.array([-0.5, len(codes) - 0.5]), levels=levels)
 
     cells, quantiles = recording.cells, law.ppf((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
-    most = _MAX_FLAT_LEVELS if cells.shares.sum() > 0.5 else _MAX_LEVELS
-    has_ties = recording.resolution > 0 or len(cells.values)
-    few = _few_levels(recording.record(quantiles), most) if has_ties else None
+    few = None
+    if cells.shares.sum() > 0.5:
+        few = _few_levels(recording.record(quantiles), _MAX_FLAT_LEVELS)
+    elif recording.resolution >= 0.5 and recording.unit >= 1:  # Counts, not rounded measurements.
+        few = _few_levels(recording.record(quantiles), _MAX_LEVELS)
     if model.domain.periodic[column]:
         return View(law, bounds, bounds, cells, few)
     if few is not None:
