@@ -10,11 +10,12 @@ from scipy.special import ndtri
 from skpolya._data.column import Column
 from skpolya._data.domain import Domain
 from skpolya._data.units import wrap
+from skpolya._laws.table import Table
 from skpolya._multivariate.forest import MARGIN_PENALTY, Forest, Members
 from skpolya._multivariate.forest_tasks import DEEPEST, N_FOLDS, View
 from skpolya._multivariate.joint import Joint
 from skpolya._multivariate.mapped import Mapped
-from skpolya._multivariate.maps import Folded, Levels, Map, NormalScores, Standardised
+from skpolya._multivariate.maps import Folded, Levels, Map, NormalScores, Standardised, Steps
 from skpolya._multivariate.out_of_bag import OutOfBag
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
@@ -24,6 +25,10 @@ from skpolya._tree.depths import Diagnostics, Fit
 from skpolya._tree.settings import Settings
 from skpolya._types import Array
 from skpolya._univariate.ensemble import fit_column
+
+
+_MOSTLY_FLAT = 0.9  # The rest of a column of classes is taken to depend on nothing but its class.
+_MAX_STEPS = 32
 
 
 def _fit_margin(column: Column, settings: Settings) -> Fit:
@@ -48,6 +53,16 @@ def _linear(column: Column, may_fold: bool) -> Standardised | None:
     return None
 
 
+def _steps(column: Column, margin: Table) -> Steps | None:
+    """Return the column as classes, if nearly all its rows lie in a few flat cells."""
+    cells = column.cells
+    if cells.shares.sum() < _MOSTLY_FLAT or not 2 <= len(cells.shares) <= _MAX_STEPS:
+        return None
+    edges = np.sort(cells.highs[:-1] / 2 + cells.lows[1:] / 2)
+    steps = Steps(margin, edges)
+    return steps if np.diff(steps.ranks).min() > 0 and not column.periodic else None
+
+
 def _cut_open(points: Points) -> Points:
     """Move each periodic column into the period that its reading chose, which ends where rows are
     few."""
@@ -70,9 +85,12 @@ def _views(
             scores.append(Levels.count(x, points.counts, domain.n_levels[k]))
             linear.append(None)
             continue
-        linear.append(_linear(column, len(points.columns) <= 2))
         own = NormalScores(margins[k].density, start) if k in margins else None
-        scores.append(linear[k] if column.periodic else own)
+        steps = own and _steps(column, own.margin)
+        linear.append(steps or _linear(column, len(points.columns) <= 2))
+        # Classes forget their order, which two values do not need.
+        is_flag = steps and steps.n_classes == 2
+        scores.append(linear[k] if column.periodic or is_flag else own)
     mixed = [first or second for first, second in zip(linear, scores, strict=True)]
     is_tiny = len(trial) < N_FOLDS
     choices = [scores] if is_tiny or mixed == scores else [mixed] if has_kernel else [scores, mixed]
@@ -89,7 +107,7 @@ def _diagnostics(tensor: Tensor | None, margins: dict[int, Fit], joint: Joint) -
         for part in joint.parts
         if isinstance(part, Mapped)
         for k, each in enumerate(part.maps)
-        if isinstance(each, NormalScores)
+        if isinstance(each, NormalScores | Steps)
     }
     figures = sorted((margins[k].diagnostics for k in used), key=lambda each: each.ess)
     return figures[len(figures) // 2] if figures else Diagnostics(np.inf, 1.0, None)
@@ -97,16 +115,17 @@ def _diagnostics(tensor: Tensor | None, margins: dict[int, Fit], joint: Joint) -
 
 def _tensor_members(tensor: Tensor | None, n_rows: int, settings: Settings) -> Members:
     if tensor is None or settings.depths == (0,):
-        return Members(np.zeros((0, n_rows)), np.zeros(0), np.zeros(0))
+        return Members(np.zeros((0, n_rows)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
     penalties = 2 * MARGIN_PENALTY + tensor.penalties
-    return Members(tensor.held_out[:, :n_rows], penalties, np.zeros(len(penalties)))
+    prices = np.zeros(len(penalties))
+    return Members(tensor.held_out, penalties, prices, np.zeros(len(penalties), bool))
 
 
 def fit_joint(X: Array, points: Points, domain: Domain, settings: Settings) -> tuple[Fit, OutOfBag]:
     """Stack the models that suit the ``points``, which came from the rows ``X``."""
     numeric = {k: column for k, column in enumerate(points.columns) if column is not None}
     is_pair = len(numeric) == len(points.columns) == 2
-    forest = Forest(_cut_open(points), settings)
+    forest = Forest(_cut_open(points), settings, is_pair)
     trial = forest.trial
     if settings.has_kernel and not is_pair and len(trial.X) >= N_FOLDS:
         numeric = {k: column for k, column in numeric.items() if np.isfinite(column.bounds).any()}

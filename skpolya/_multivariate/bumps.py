@@ -16,6 +16,7 @@ from skpolya._multivariate.cell_shapes import (
     merge,
     root_shapes,
     shrink_tables,
+    sibling_tables,
     tally_classes,
     whiten,
 )
@@ -120,12 +121,14 @@ def pool_cells(rows: Rows, cells: Array) -> Pool:
     sizes, means = np.bincount(cells, rows.counts), np.zeros((cells.max() + 1, rows.z.shape[1]))
     np.add.at(means, cells, rows.z * (rows.counts / sizes[cells])[:, None])
     is_full = sizes >= min(_FEWEST_ROWS, sizes.max())
+    # Good and Turing: cells of one row recur about as often as cells of two are seen.
+    recurrence = min(2 * np.sum(is_full & (sizes < 2.5)) / max(np.sum(~is_full), 1), 1)
+    masses = sizes * np.where(is_full, 1, recurrence)
     kept, widths = is_full[cells], 1 / np.sqrt(np.maximum(1 - 1 / sizes, 0.25))
     residuals = (rows.z - means[cells]) * widths[cells, None]
     tallies = tally_classes(rows, cells, len(sizes))
-    return Pool(
-        sizes[is_full], means[is_full], tallies[is_full], residuals[kept], rows.counts[kept]
-    )
+    used = masses > 0
+    return Pool(masses[used], means[used], tallies[used], residuals[kept], rows.counts[kept])
 
 
 def common_tables(tallies: Array, owners: Array) -> Array | None:
@@ -133,7 +136,7 @@ def common_tables(tallies: Array, owners: Array) -> Array | None:
     if not len(owners):
         return None
     root = shrink_tables(tallies.sum(axis=0), 1 / np.bincount(owners)[owners], owners)
-    return np.log(shrink_tables(tallies, root, owners)).astype(np.float32)
+    return np.log(sibling_tables(tallies[None], root[None], owners)[0]).astype(np.float32)
 
 
 def fit_shared(pool: Pool, ridge: Ridge, floor: Array, owners: Array) -> StudentMixture:
@@ -143,6 +146,6 @@ def fit_shared(pool: Pool, ridge: Ridge, floor: Array, owners: Array) -> Student
         bump,
         weights=pool.sizes / pool.sizes.sum(),
         means=pool.means,
-        whiteners=bump.whiteners / np.sqrt(1 + 1 / pool.sizes)[:, None, None],
+        whiteners=bump.whiteners / np.sqrt(1 + 1 / pool.sizes.clip(1))[:, None, None],
         tables=common_tables(pool.tallies, owners),
     )

@@ -10,6 +10,10 @@ from skpolya._types import Array
 FREEDOM = 16.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
 _STRENGTH = 0.5  # Rows, for each column, that the prior of a cell's covariance is worth.
 _TABLE_STRENGTH = 2.0  # Rows that the parent's table of levels is worth.
+_LEAST_TABLE_STRENGTH = 0.3
+_TS = 1.0
+_TO = 0.5
+_RAREST = 1e-12  # No class is less likely in any cell.
 _NARROWING = 3.0  # How much narrower than its prior a large cell may be before the prior yields.
 _FLUKE = 6.0  # m + 1 rows look e^(6/m) times narrower than they are about once in twenty.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
@@ -128,11 +132,34 @@ def strength(n_columns: int) -> float:
     return max(_STRENGTH * n_columns, 1.0)
 
 
-def shrink_tables(tallies: Array, priors: Array, owners: Array) -> Array:
+def _by_column(values: Array, owners: Array) -> Array:
+    """Sum the last axis over the classes of each categorical column."""
+    return np.add.reduceat(values, np.flatnonzero(np.diff(owners, prepend=-1)), axis=-1)
+
+
+def shrink_tables(
+    tallies: Array, priors: Array, owners: Array, strengths: Array | float = _TABLE_STRENGTH
+) -> Array:
     """Return the means of Dirichlet posteriors that are centred on ``priors``."""
-    counts = tallies + _TABLE_STRENGTH * priors
-    starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    return counts / np.add.reduceat(counts, starts, axis=-1)[..., owners]
+    counts = tallies + strengths * priors
+    return (counts / _by_column(counts, owners)[..., owners]).clip(_RAREST)
+
+
+def sibling_tables(tallies: Array, parents: Array, owners: Array) -> Array:
+    """Shrink the ``tallies`` (k, m, n_classes) of m siblings toward their ``parents``' tables.
+
+    The prior is strong in a column where the siblings differ no more than chance would make them,
+    by Pearson's statistic, and weak where they plainly do.
+    """
+    sizes, pooled = _by_column(tallies, owners), tallies.sum(axis=1, keepdims=True)
+    totals, n_others = sizes.sum(axis=1, keepdims=True) + 1e-300, max(tallies.shape[1] - 1, 1)
+    expected = (sizes / totals)[..., owners] * pooled
+    pearson = _by_column(((tallies - expected) ** 2 / (expected + 1e-300)), owners)
+    freedom = n_others * (_by_column(1.0 * (pooled > 0), owners) - 1).clip(1)
+    excess = pearson.sum(axis=1, keepdims=True) / freedom
+    typical = (totals - (sizes**2).sum(axis=1, keepdims=True) / totals) / n_others
+    strengths = _LEAST_TABLE_STRENGTH + _TS * typical / (excess + _TO)
+    return shrink_tables(tallies, parents[:, None], owners, strengths[..., owners])
 
 
 def _shrink_covariances(scatters: Array, freedom: Array, priors: Array) -> Array:
@@ -159,6 +186,7 @@ def root_shapes(roots: Moments, owners: Array) -> Shapes:
 def child_shapes(children: Moments, parents: Shapes, owners: Array) -> Shapes:
     """Shrink each pair of ``children`` toward their pool, and that toward their parent."""
     freedom = (children.sizes - 1).clip(0)
+    pairs = children.tallies.reshape(len(parents.tables), 2, len(owners))
     pools = _shrink_covariances(
         children.scatters[::2] + children.scatters[1::2],
         freedom[::2] + freedom[1::2],
@@ -166,7 +194,7 @@ def child_shapes(children: Moments, parents: Shapes, owners: Array) -> Shapes:
     )
     return Shapes(
         _shrink_covariances(children.scatters, freedom, pools.repeat(2, axis=0)),
-        shrink_tables(children.tallies, parents.tables.repeat(2, axis=0), owners),
+        sibling_tables(pairs, parents.tables, owners).reshape(children.tallies.shape),
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._arrays import log_sum
 from skpolya._data.resampling import thin
 from skpolya._multivariate.forest_tasks import (
     DEEPEST,
@@ -20,7 +21,7 @@ from skpolya._multivariate.forest_tasks import (
     run_trial,
 )
 from skpolya._multivariate.mapped import Mapped
-from skpolya._multivariate.maps import NormalScores, class_owners
+from skpolya._multivariate.maps import NormalScores, Steps, class_owners
 from skpolya._multivariate.points import Points
 from skpolya._multivariate.student import StudentMixture, join
 from skpolya._tree.settings import Settings
@@ -43,6 +44,8 @@ _CELLS = (
 _TREES = 50  # Trees at that gain; their number grows as its root.
 _MAX_TREES = 24
 _TREE_VALUES = 5e6  # The most values that the rows of all the trees may hold together.
+_N_ERRORS = 2.5
+_WORST_ROW = 5.0
 _LEAST_WEIGHT = 0.02
 _WORTH_GROWING = 0.15  # The share of the trial trees' weight that earns a view more trees.
 _CELL_PRICE = 1e-6  # Nats a row and column that each cell must gain.
@@ -55,12 +58,22 @@ class Members(NamedTuple):
     ----------
     scores : (m, n) log densities of rows that each did not see.
     penalties : (m,) nats that each pays for having more freedom than those rows can check.
-    n_cells : (m,) the cells that scoring a row visits.
+    prices : (m,) nats a row that each must add to be kept.
+    is_trees : (m,) which are trees of partitions.
     """
 
     scores: Array
     penalties: Array
-    n_cells: Array
+    prices: Array
+    is_trees: Array
+
+    def take(self, chosen: Array) -> "Members":
+        return Members(*(field[chosen] for field in self))
+
+    def stacked(self, counts: Array, total: float) -> Array:
+        """Return the rows' log density under the best mean of the members, less its penalty."""
+        logs = self.scores - self.penalties[:, None] / total
+        return log_sum(logs + np.log(stack(logs, counts))[:, None])
 
 
 class Grove:
@@ -76,7 +89,7 @@ class Grove:
     def n_trees(self) -> int:
         return sum(len(batch.plan.folds) for batch in self.batches)
 
-    def members(self, n_rows: int) -> Members:
+    def members(self, n_rows: int, cell_price: float) -> Members:
         """Return the members, as judged on the first ``n_rows`` of the trial."""
         scores = [each.scores[:n_rows] for each in self.fixed]
         penalties = [-1 if each.ridge is None else each.depths.any() for each in self.fixed]
@@ -86,9 +99,10 @@ class Grove:
             scores += list(totals - np.log(sum(b.n_scoring[:n_rows] for b in self.batches)))
             penalties += list(self.depths)
             n_cells += list(self._tree_cells())
-        n_margins = sum(isinstance(each, NormalScores) for each in self.view.maps)
+        n_margins = sum(isinstance(each, NormalScores | Steps) for each in self.view.maps)
         penalty = MARGIN_PENALTY * n_margins + np.array(penalties, float)
-        return Members(np.reshape(scores, (-1, n_rows)), penalty, np.array(n_cells))
+        sizes = np.array(n_cells)
+        return Members(np.reshape(scores, (-1, n_rows)), penalty, cell_price * sizes, sizes > 0)
 
     def depth_weights(self, weights: Array, counts: Array) -> Array:
         """Turn the members' ``weights`` into one for each depth; ``counts`` are the trial's."""
@@ -122,13 +136,13 @@ def _value(densities: Array, weights: Array, shares: Array) -> float:
     return float(np.log(weights @ densities + 1e-300) @ shares)
 
 
-def choose_weights(members: Members, counts: Array, total: float, price: float) -> Array:
-    """Stack the members, then drop one by one those that gain less than ``price`` a cell."""
+def choose_weights(members: Members, counts: Array, total: float) -> Array:
+    """Stack the members, then drop one by one those that gain less than their price."""
     logs, shares = members.scores - members.penalties[:, None] / total, counts / counts.sum()
     weights, densities = stack(logs, counts), np.exp(logs - logs.max(axis=0))
     # A member of little weight stays if a few rows depend on it.
     needs = (densities * weights[:, None] / (weights @ densities)).max(axis=1)
-    weights[(weights < _LEAST_WEIGHT) & ((needs < 0.5) | (members.n_cells > 0))] = 0
+    weights[(weights < _LEAST_WEIGHT) & ((needs < 0.5) | (members.prices > 0))] = 0
     while True:
         weights /= weights.sum()
         kept = np.flatnonzero(weights)
@@ -138,21 +152,32 @@ def choose_weights(members: Members, counts: Array, total: float, price: float) 
         rivals = weights[kept] * (1 - np.eye(len(kept)))  # Each row lacks one member.
         for _ in range(6):
             rivals *= shares / (rivals @ own) @ own.T
-        surplus = value - np.log(rivals @ own) @ shares - price * members.n_cells[kept]
+        surplus = value - np.log(rivals @ own) @ shares - members.prices[kept]
         surplus -= 1 / counts.sum()
         if surplus.min() >= 0:
             return weights
         weights[kept] = rivals[surplus.argmin()]
 
 
-def _gain(members: Members, weights: Array, counts: Array) -> float:
+def plainly_better(members: Members, groups: list[Array], counts: Array, total: float) -> Array:
+    """Admit the first group of members, then each that alone beats those before it beyond doubt."""
+    first, *others = (group for group in groups if group.any())
+    allowed = first.copy()
+    for group in others:
+        new, old = (members.take(each).stacked(counts, total) for each in (group, allowed))
+        gains = (new - old).clip(-_WORST_ROW, _WORST_ROW)
+        mean = np.average(gains, weights=counts)
+        error = np.linalg.norm(counts * (gains - mean)) / counts.sum()
+        allowed |= group & (mean > _N_ERRORS * error)
+    return allowed
+
+
+def _gain(members: Members, counts: Array, total: float) -> float:
     """Return the nats a row that the trees add to the other members."""
-    simple, peaks = members.n_cells == 0, members.scores.max(axis=0)
-    if not simple.any():
+    if members.is_trees.all():
         return np.inf
-    densities, shares = np.exp(members.scores - peaks), counts / counts.sum()
-    others = stack(members.scores[simple], counts)
-    return _value(densities, weights, shares) - _value(densities[simple], others, shares)
+    others = members.take(~members.is_trees).stacked(counts, total)
+    return float(np.average(members.stacked(counts, total) - others, weights=counts))
 
 
 class Forest:
@@ -165,8 +190,8 @@ class Forest:
     seen : the positions of the points that trees were grown on.
     """
 
-    def __init__(self, points: Points, settings: Settings) -> None:
-        self._points, self._settings = points, settings
+    def __init__(self, points: Points, settings: Settings, is_pair: bool) -> None:
+        self._points, self._settings, self._is_pair = points, settings, is_pair
         rng, n_points = np.random.default_rng(settings.seed(100)), len(points.counts)
         size = int(np.clip(_TRIAL_ROWS_A_COLUMN * points.rows.shape[1], _TRIAL_ROWS, 20_000))
         self.is_long = n_points > 2 * size
@@ -213,12 +238,19 @@ class Forest:
             self.groves.append(Grove(view, fixed, batches, depths))
 
     def _weigh(self, rival: Members, n_rows: int) -> tuple[Members, list[Array]]:
-        groups = [grove.members(n_rows) for grove in self.groves]
-        groups.append(rival._replace(scores=rival.scores[:, :n_rows]))
-        members = Members(*map(np.concatenate, zip(*groups, strict=True)))
         price = _CELL_PRICE * self.trial.X.shape[1] * (not self._settings.depths)
-        weights = choose_weights(members, self.trial.counts[:n_rows], self._points.total, price)
-        return members, np.split(weights, np.cumsum([len(g.penalties) for g in groups])[:-1])
+        groups = [grove.members(n_rows, price) for grove in self.groves]
+        groups.append(rival._replace(scores=rival.scores[:, :n_rows]))
+        counts, total = self.trial.counts[:n_rows], self._points.total
+        owners = np.arange(len(groups)).repeat([len(group.prices) for group in groups])
+        members = Members(*map(np.concatenate, zip(*groups, strict=True)))
+        allowed = np.ones(len(owners), bool)
+        if self._is_pair:
+            order = [*range(len(self.groves))[::-1], len(self.groves)]
+            allowed = plainly_better(members, [owners == k for k in order], counts, total)
+        weights = np.zeros(len(owners))
+        weights[allowed] = choose_weights(members.take(allowed), counts, total)
+        return members, [weights[owners == k] for k in range(len(groups))]
 
     def _plan(self, grove: Grove, weights: Array, share: float, gain: float) -> tuple[Plan, int]:
         """Plan a grove's trees from the trial's ``weights`` of its depths, and say how many.
@@ -255,7 +287,7 @@ class Forest:
         total = sum(each.sum() for each in own)
         if not total:
             return weights
-        gain = _gain(members, np.concatenate(weights), self.trial.counts) / self.trial.X.shape[1]
+        gain = _gain(members, self.trial.counts, self._points.total) / self.trial.X.shape[1]
         checked = self.trial
         if self.is_long:
             n_checked = min(n_checked, int(_COMMON_SHARE * len(self.folds)))
@@ -275,8 +307,8 @@ class Forest:
             for start in range(0, len(folds), step := max(1, _TASK_VALUES // size)):
                 positions, sample = self._sample(_TREE_ROWS, 102, k, start)
                 self.seen.append(positions)
-                batch = plan._replace(folds=folds[start : start + step])
-                tasks.append((grove.view, sample, checked, batch, settings.seed(105, k, start)))
+                own_plan = plan._replace(folds=folds[start : start + step])
+                tasks.append((grove.view, sample, checked, own_plan, settings.seed(105, k, start)))
                 owners.append(grove)
         for grove, batch in zip(
             owners, settings.workers.map(grow_batch, tasks, "tree"), strict=True

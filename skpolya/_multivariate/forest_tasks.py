@@ -27,6 +27,7 @@ _FARTHEST = 1e30  # Rows further out are drawn in, so that their fourth powers s
 _MAX_AXES = 24  # Splits are chosen among so many principal axes; their cost grows as the cube.
 _ROWS_AN_AXIS = 25  # With fewer, a Gibbs step would hold each row where it is.
 _ROWS_A_SPLIT = 1.5  # A cell is split if it has this many rows for each axis, and for two more.
+_SM = 0.01
 _PARAMETER_PRICE = 1.2  # Nats that a split must gain for each parameter to count as a cluster.
 
 
@@ -119,7 +120,7 @@ def _partition(
         near = rows.z.clip(-10, 10)
         axes = np.linalg.eigh(np.cov(near.T, aweights=rows.counts, ddof=0))[1][:, -n_axes:]
         rows, missing, floor = rows._replace(z=rows.z @ axes), None, floor @ axes**2
-    fewest = max(plan.fewest, _ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1])
+    fewest = max(plan.fewest, min(_ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1], _SM * len(rows.z)), 2)
     return grow(rows, missing, bags, floor, plan.depths.max(), fewest, rng), len(floor)
 
 
@@ -243,7 +244,7 @@ def run_trial(
         alone = [fit_fixed(view, rows, root[0], None)] * N_FOLDS
         return [Fixed(root, root, None, alone, np.zeros(len(sample.X)))], []
     if not given or 0 in given:
-        ridges: list[Ridge | None] = [choose_ridge(rows.z, rows.counts, sample.folds // 2)]
+        ridges: list[Ridge | None] = [choose_ridge(rows.z, rows.counts, np.arange(len(rows.z)) % 3)]
         if not any(isinstance(each, Standardised) for each in view.maps):
             ridges.append(None)
         fixed = [_cross_validate(view, rows, sample.folds, check, root, root, r) for r in ridges]

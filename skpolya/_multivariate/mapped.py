@@ -9,16 +9,20 @@ import numpy as np
 from scipy.special import stdtr
 
 from skpolya._arrays import choose, log_sum, map_chunks
+from skpolya._laws.slices import Slice
 from skpolya._multivariate.maps import (
+    ClassMap,
     Folded,
     Levels,
     Map,
+    Steps,
     class_owners,
     encode,
     stretch,
     stretch_starts,
 )
 from skpolya._multivariate.sections import FARTHEST_IMAGE, StudentSlice
+from skpolya._multivariate.step_law import StepSlice
 from skpolya._multivariate.student import StudentMixture
 from skpolya._parallel import blocks_of
 from skpolya._records import stored
@@ -39,7 +43,7 @@ class Mapped:
     @cached_property
     def _ranks(self) -> Array:
         """The position of each column among those of its kind: numeric, or categorical."""
-        is_categorical = np.array([isinstance(each, Levels) for each in self.maps])
+        is_categorical = np.array([isinstance(each, ClassMap) for each in self.maps])
         return np.where(is_categorical, is_categorical.cumsum(), (~is_categorical).cumsum()) - 1
 
     def _positions(self, column: int) -> Array:
@@ -108,23 +112,29 @@ class Mapped:
 
         return map_chunks(evaluate, X, max(2**11, 2**18 // X.shape[1]))
 
-    def level_logs(self, column: int, X: Array) -> Array:
-        """Return the log density of each row with each level in ``column``: (n, n_levels)."""
+    def _class_logs(self, column: int, X: Array) -> Array:
+        """Return the log density of each row with each class in ``column``: (n, n_classes)."""
         part, X, column = self._without_absent(X, column)
-        levels, positions = part.maps[column], part._positions(column)
-        assert isinstance(levels, Levels)
         logs = []
         for mixture, z, classes, more in part._terms(X):
             assert mixture.tables is not None
-            tables = np.exp(mixture.tables[:, positions], dtype=float)
+            tables = np.exp(mixture.tables[:, part._positions(column)], dtype=float)
             logs.append(mixture.weighted_logpdf(z, classes, tables) + more[:, None])
-        return log_sum(np.array(logs))[:, levels.classes] + np.log(levels.shares)
+        return log_sum(np.array(logs))
 
-    def slices(self, column: int, X: Array) -> list[StudentSlice]:
+    def level_logs(self, column: int, X: Array) -> Array:
+        """Return the log density of each row with each level in ``column``: (n, n_levels)."""
+        levels = self.maps[column]
+        assert isinstance(levels, Levels)
+        return self._class_logs(column, X)[:, levels.classes] + np.log(levels.shares)
+
+    def slices(self, column: int, X: Array) -> list[Slice]:
         """Return the law of a numeric ``column`` given the rest of each row of ``X``."""
-        part, X, column = self._without_absent(X, column)
-        own = part.maps[column]
+        own = self.maps[column]
         assert not isinstance(own, Levels)
+        if isinstance(own, Steps):
+            return [StepSlice(self._class_logs(column, X), own)]
+        part, X, column = self._without_absent(X, column)
         return [
             StudentSlice(mixture, z, classes, more, part._ranks[column], own)
             for mixture, z, classes, more in part._terms(X)
@@ -132,7 +142,7 @@ class Mapped:
 
     def select(self, columns: Sequence[int]) -> "Mapped":
         """Return the density of these columns, in this order."""
-        categorical = [k for k in columns if isinstance(self.maps[k], Levels)]
+        categorical = [k for k in columns if isinstance(self.maps[k], ClassMap)]
         numeric = self._ranks[[k for k in columns if k not in categorical]]
         classes = np.concatenate([np.zeros(0, np.intp), *map(self._positions, categorical)])
         mixtures = tuple(mixture.select(numeric, classes) for mixture in self.mixtures)
@@ -146,7 +156,7 @@ class Mapped:
             z, cells = mixture.sample(size, rng)
             columns = np.empty((len(self.maps), size))
             for k, (each, x) in enumerate(zip(self.maps, columns, strict=True)):
-                if not isinstance(each, Levels):
+                if not isinstance(each, ClassMap):
                     x[:] = each.backward(z[:, self._ranks[k]], mixture.freedom)
                     continue
                 assert mixture.tables is not None

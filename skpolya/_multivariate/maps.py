@@ -1,6 +1,7 @@
 """Maps from a column's values to the coordinates in which cells are fitted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -127,13 +128,49 @@ class Levels:
         return order[ends[:-1].searchsorted(classes + rng.random(len(classes)), "right")]
 
 
+@stored("steps")
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """A numeric column of a few values, such as a flag, taken as classes.
+
+    The line is cut at ``edges``, and within each piece the density is the column's own ``margin``.
+    No bump could follow the sharp edge between two such values.
+    """
+
+    margin: Table
+    edges: Array
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.edges) + 1
+
+    @cached_property
+    def ranks(self) -> Array:
+        """The margin's distribution function at the ends of the pieces."""
+        return np.concatenate([[0], self.margin.cdf(self.edges), [1]])
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        """Return each value's class, and its log density within that class."""
+        classes = self.edges.searchsorted(x)
+        return classes, self.margin.logpdf(x) - np.log(np.diff(self.ranks))[classes]
+
+    def quantile(self, classes: Array, q: Array) -> Array:
+        """Return quantiles within ``classes``."""
+        ranks = self.ranks[classes] + q * np.diff(self.ranks)[classes]
+        return self.margin.ppf(ranks.clip(1e-15, 1 - 1e-15))
+
+    def draw(self, classes: Array, rng: np.random.Generator) -> Array:
+        return self.quantile(classes, rng.random(len(classes)))
+
+
 NumericMap = Standardised | NormalScores
-Map = NumericMap | Levels
+ClassMap = Levels | Steps
+Map = NumericMap | ClassMap
 
 
 def class_owners(maps: tuple[Map, ...]) -> Array:
     """Return the categorical column, counted among those, of each position in a cell's tables."""
-    sizes = [each.n_classes for each in maps if isinstance(each, Levels)]
+    sizes = [each.n_classes for each in maps if isinstance(each, ClassMap)]
     return np.arange(len(sizes)).repeat(sizes)
 
 
@@ -142,7 +179,7 @@ def encode(maps: tuple[Map, ...], X: Array) -> tuple[Array, Array, Array]:
 
     Returns z and classes as `StudentMixture` takes them, and the log of the Jacobian, (n,).
     """
-    n_categorical = sum(isinstance(each, Levels) for each in maps)
+    n_categorical = sum(isinstance(each, ClassMap) for each in maps)
     z = np.full((len(maps) - n_categorical, len(X)), np.nan)
     classes, log_jacobian = np.full((n_categorical, len(X)), -1), np.zeros(len(X))
     numeric, categorical, start = iter(z), iter(classes), 0
@@ -151,7 +188,7 @@ def encode(maps: tuple[Map, ...], X: Array) -> tuple[Array, Array, Array]:
         there = ~missing if missing.any() else slice(None)
         mapped, logs = each.forward(x[there])
         log_jacobian[there] += logs
-        if isinstance(each, Levels):
+        if isinstance(each, ClassMap):
             next(categorical)[there] = np.where(mapped < 0, -1, mapped + start)
             start += each.n_classes
         else:
@@ -161,7 +198,7 @@ def encode(maps: tuple[Map, ...], X: Array) -> tuple[Array, Array, Array]:
 
 def stretch_starts(maps: tuple[Map, ...]) -> Array:
     """Return where the stretch of each numeric column begins."""
-    return np.array([each.knee for each in maps if not isinstance(each, Levels)])
+    return np.array([each.knee for each in maps if not isinstance(each, ClassMap)])
 
 
 def stretch(z: Array, starts: Array | float, freedom: float) -> tuple[Array, Array]:

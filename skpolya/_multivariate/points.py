@@ -71,7 +71,7 @@ def untie(
     sizes = [weights.total / correlation if each is None else each.size for each in columns]
     total = max(kish_size(counts) / correlation, *sizes)
     counts = counts * (total / counts.sum())
-    if total > 1.2 * len(counts) and len(counts) < _MAX_SORTED:
+    if weights.whole and len(counts) < _MAX_SORTED and counts.max() >= 1.5:
         copies = np.round(counts * min(1, _MAX_SORTED / total)).clip(1).astype(np.intp)
         places, counts = places.repeat(copies), (counts / copies).repeat(copies)
     rows = np.empty((X.shape[1], len(places)))

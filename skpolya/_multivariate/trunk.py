@@ -17,7 +17,7 @@ _THINNEST = 1e-10  # No eigenvalue of a correlation matrix counts as less.
 _FACTOR_PRICE = 5.0  # Nats that factors must gain, since they cost an eigendecomposition a step.
 _FARTHEST = 1e4  # Rows further out are drawn in. Their Student weights are next to nothing.
 _MAX_STEPS = 8
-_GAP_STEPS = 16  # Enough for the draws to settle where half of a column is missing.
+_GAP_STEPS = 30  # Enough for the draws to settle where half of a column is missing.
 _GAP_ROWS = 4000  # Those steps see about this many rows.
 
 
@@ -72,10 +72,10 @@ def _noise(covariance: Array, n_rows: float) -> Array:
     return noise
 
 
-def _tempered(z: Array, counts: Array) -> Array:
-    """Return the ``counts``, lessened for rows that lie far from the origin."""
+def _tempered(z: Array, counts: Array, reach: float = 2.0) -> Array:
+    """Return the ``counts``, lessened for rows over ``reach`` times the usual distance out."""
     radii = (z**2).mean(axis=1)
-    return counts / np.maximum(1, radii / (4 * np.median(radii) + 1e-12))
+    return counts / np.maximum(1, radii / (reach**2 * np.median(radii) + 1e-12))
 
 
 def choose_ridge(z: Array, counts: Array, folds: Array) -> Ridge:
@@ -151,7 +151,7 @@ def first_draws(rows: Rows, floor: Array, rng: np.random.Generator) -> Rows:
     some = slice(None, None, 1 + len(z) // max(_GAP_ROWS, 20 * d))
     ridge = Ridge(min(d / len(z[some]), 0.5) ** 2, None)
     for seen in [some] * _GAP_STEPS + [slice(None)]:
-        weights = _tempered(z[some], rows.counts[some])
+        weights = _tempered(z[some], rows.counts[some], reach=6.0)
         mean = weights @ z[some] / weights.sum()
         covariance = (z[some] - mean).T * weights @ (z[some] - mean) / weights.sum()
         whiteners = whiten(ridge.apply(covariance, len(z))[None], floor)
