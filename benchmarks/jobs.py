@@ -88,6 +88,7 @@ def adversarial_forest(train, n_rows):
     from arfpy.arf import arf
 
     np.random.seed(0)  # noqa: NPY002  arfpy draws on the global state.
+    np.in1d = np.isin  # noqa: NPY201  arfpy still calls it by the name that NumPy has dropped.
     labels = dict.fromkeys(train.select_dtypes(exclude="number"), "category")
     model = arf(train.astype(labels), verbose=False)
     model.forde()

@@ -89,13 +89,9 @@ class Column(NamedTuple):
         """Keep what is needed to write new values as these were written."""
         counts, values = self.intervals.counts, self.intervals.values
         kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
-        ranks = self.ranks[:, kept]
-        ranges = self.quantile(ranks)
-        if not self.periodic:  # A repeated extreme is as far as the column goes.
-            ranges = np.where(ranks < 1e-12, -np.inf, np.where(ranks > 1 - 1e-12, np.inf, ranges))
-        return Recording(
-            self.cells, values[kept], ranges, self.unit, self.least, self.intervals.step
-        )
+        levels = wrap(values[kept], *self.bounds).round(12) if self.periodic else values[kept]
+        grid = self.unit, self.least, self.intervals.step
+        return Recording(self.cells, levels, self.ranks[:, kept], self.turn[0], *grid)
 
 
 def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> Summary:

@@ -19,7 +19,8 @@ class Recording:
     Attributes
     ----------
     cells : the values that keep a flat cell in the density.
-    levels, ranges : (n,) and (2, n) the repeated values, and the stretch that each one's rows fill.
+    levels, ranks : (n,) and (2, n) the repeated values, and the shares of rows below and up to each.
+    start : where a periodic column's ranks begin.
     unit : every value is a multiple of this decimal number; 0 if there is none.
     least : 0 if no value is negative, else minus infinity.
     resolution : the typical width that a value stands for.
@@ -27,7 +28,8 @@ class Recording:
 
     cells: Cells
     levels: Array
-    ranges: Array
+    ranks: Array
+    start: float
     unit: float
     least: float
     resolution: float
@@ -35,19 +37,33 @@ class Recording:
     @classmethod
     def exact(cls, bounds: Array, periodic: bool) -> "Recording":
         """Return the recording of a column that is taken as it is."""
-        return cls(Cells.none(bounds, periodic), np.zeros(0), np.zeros((2, 0)), 0.0, -np.inf, 0.0)
+        cells = Cells.none(bounds, periodic)
+        return cls(cells, np.zeros(0), np.zeros((2, 0)), 0.0, 0.0, -np.inf, 0.0)
 
-    def record(self, x: Array) -> Array:
-        """Write draws from the fitted density as the column's rows were written."""
-        low, high = self.cells.bounds
+    def record(self, x: Array, typical: Array) -> Array:
+        """Write draws from the fitted density as the column's rows were written.
+
+        ``typical`` are many more draws. A repeated value takes the draws whose rank among them is
+        one that its rows had, so heaps that the fit smoothed away come back with their shares.
+        """
+        cells, (low, high) = self.cells, self.cells.bounds
         y = np.abs(x) if self.least == 0 and not self.unit else np.maximum(x, self.least)
         if self.unit:
             first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
             y = np.round(y / self.unit).clip(first, last) * self.unit
-        if len(self.levels):
-            if self.cells.periodic:
-                x = wrap(x, self.ranges[0, 0], self.ranges[0, 0] + high - low)
-            which = self.ranges[0].searchsorted(x, "right") - 1
-            y = np.where((which >= 0) & (x <= self.ranges[1, which]), self.levels[which], y)
-        y = wrap(y, low, high) if self.cells.periodic else y.clip(low, high)
-        return np.where(np.abs(y) < 1e6, y.round(MAX_DECIMALS), y) + 0.0 if self.unit else y
+            y = np.where(np.abs(y) < 1e6, y.round(MAX_DECIMALS), y) + 0.0
+        y = _snapped(x, y, cells.values, np.array([cells.lows, cells.highs]))
+        if cells.periodic:
+            x, typical = (wrap(each, self.start, self.start + high - low) for each in (x, typical))
+        ordered = np.concatenate([[-np.inf], np.sort(typical), [np.inf]])
+        places = (self.ranks * (len(ordered) - 1)).round().astype(np.intp)
+        y = _snapped(x, y, self.levels, ordered[places])
+        return wrap(y, low, high) if cells.periodic else y.clip(low, high)
+
+
+def _snapped(x: Array, otherwise: Array, values: Array, ranges: Array) -> Array:
+    """Return the value whose range holds each of ``x``. The ``ranges`` (2, n) start in order."""
+    if not len(values):
+        return otherwise
+    which = ranges[0].searchsorted(x, "right") - 1
+    return np.where((which >= 0) & (x <= ranges[1, which]), values[which], otherwise)

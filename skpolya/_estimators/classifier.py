@@ -111,7 +111,7 @@ class PolyaClassifier(ClassifierMixin, DensityWrapper):
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         check_consistent_length(table, y)
-        weights = read_weights(sample_weight, len(y), Workers())
+        weights = read_weights(sample_weight, table.shape[0], Workers())
         schema = Schema.learn(table, self.categorical_features, weights.raw)
         classes, labels = np.unique(y, return_inverse=True)
         rows = np.column_stack([schema.encode(table), labels]).astype(float)
