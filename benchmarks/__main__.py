@@ -2,13 +2,26 @@
 
 import argparse
 
-from . import accuracy, census, coverage, datasets, methods, parallel, rates, real, speed, store
+from . import (
+    accuracy,
+    census,
+    coverage,
+    datasets,
+    jobs,
+    methods,
+    parallel,
+    rates,
+    real,
+    speed,
+    store,
+)
 
 SECTIONS = {
     "accuracy": accuracy,
     "coverage": coverage,
     "real": real,
     "census": census,
+    "jobs": jobs,
     "speed": speed,
     "methods": methods,
     "parallel": parallel,

@@ -74,8 +74,10 @@ def test_curve_band_and_rows(Estimator, rng, ax, n, artist):
 
 def test_a_curve_resolves_distant_clusters(rng, ax):
     X = rng.normal(size=(1000, 1)) + 2000 * rng.integers(2, size=(1000, 1))
-    x, y = show(fit(X), ax=ax, level=None).line_.get_data()
-    assert y.max() == pytest.approx(0.2, rel=0.15)
+    estimator = fit(X)
+    x, y = show(estimator, ax=ax, level=None).line_.get_data()
+    near = np.linspace(-2, 2, 41) + np.array([[0], [2000]])
+    np.testing.assert_allclose(np.interp(near, x, y), estimator.marginal(0).pdf(near), atol=0.003)
     assert np.trapezoid(y, x) == pytest.approx(1, abs=0.03)
 
 

@@ -110,6 +110,13 @@ def test_a_table_with_tails_against_quadrature(rng):
     assert np.ptp(law.logpdf(region)) < 2e-3
 
 
+def test_a_short_tail_beside_a_vast_range():
+    table = Table.normalised(np.array([0, 1, 1, 1e20]), np.array([0, 0, -100, -100.0]), (3.0, 0.0))
+    law = Law(table, False)  # Half of the mass is flat, and half is the tail of a Pareto law.
+    assert law.entropy() == pytest.approx(np.log(2) + stats.lomax(3, 0, 3).entropy() / 2, abs=5e-3)
+    np.testing.assert_allclose(mass(law, law.hdi(0.9)), 0.9, atol=2e-3)
+
+
 def test_ripples_are_not_modes():
     law = Law(steps(np.arange(6), [0.3, 0.1, 0.1005, 0.1, 0.3995]), False)
     assert law.modes().tolist() == pytest.approx([4.5, 0.5])

@@ -34,6 +34,7 @@ class View(NamedTuple):
     bounds, limits : (2,) where it lives, and the range that is shown.
     cells : its values that have a flat cell of their own; None if it is categorical.
     levels : its levels, if it is categorical or has few.
+    stems : otherwise its point masses, if it has any.
     """
 
     law: Any
@@ -41,6 +42,7 @@ class View(NamedTuple):
     limits: Array
     cells: Cells | None = None
     levels: Levels | None = None
+    stems: Levels | None = None
 
     @property
     def is_categorical(self) -> bool:
@@ -50,19 +52,6 @@ class View(NamedTuple):
     def points(self) -> Cells | None:
         """The cells that stand alone, unless the column is drawn as bars. Others are steps."""
         return None if self.cells is None or self.levels is not None else _alone(self.cells)
-
-    @property
-    def stems(self) -> Levels | None:
-        """The point masses, with the probability that the fit gives to the cell of each."""
-        points = self.points
-        if points is None or not len(points.values):
-            return None
-        laps, ends = np.zeros((2, 1)), np.array(reach(points))
-        if points.periodic:
-            laps, ends = np.divmod(ends - self.bounds[0], np.ptp(self.bounds))
-            ends += self.bounds[0]
-        lower, upper = self.law.cdf(ends) + laps
-        return Levels(points.values, upper - lower)
 
     def grid(self, size: int) -> Array:
         """Return ``size`` even points across the limits."""
@@ -124,13 +113,14 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
         return View(law, bounds, np.array([-0.5, len(codes) - 0.5]), levels=levels)
 
     cells, quantiles = recording.cells, law.ppf((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
-    few = None
+    recorded, few = recording.record(quantiles), None
     if cells.shares.sum() > 0.5:
-        few = _few_levels(recording.record(quantiles), _MAX_FLAT_LEVELS)
+        few = _few_levels(recorded, _MAX_FLAT_LEVELS)
     elif recording.resolution >= 0.5 and recording.unit >= 1:  # Counts, not rounded measurements.
-        few = _few_levels(recording.record(quantiles), _MAX_LEVELS)
+        few = _few_levels(recorded, _MAX_LEVELS)
+    stems = _stems(_alone(cells), recorded) if few is None else None
     if model.domain.periodic[column]:
-        return View(law, bounds, bounds, cells, few)
+        return View(law, bounds, bounds, cells, few, stems)
     if few is not None:
         step = np.diff(few.values).min() if len(few.values) > 1 else 1.0
         return View(law, bounds, few.values[[0, -1]] + step * np.array([-0.7, 0.7]), cells, few)
@@ -144,7 +134,16 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
     if len(near):
         margin = _MARGIN * (high - low)
         low, high = np.clip([min(low, near[0] - margin), max(high, near[-1] + margin)], *bounds)
-    return View(law, bounds, np.array([low, high]), cells)
+    return View(law, bounds, np.array([low, high]), cells, stems=stems)
+
+
+def _stems(points: Cells, recorded: Array) -> Levels | None:
+    """Return the point masses, each with the share of the fit that is ``recorded`` as its value."""
+    if not len(points.values):
+        return None
+    ordered = np.sort(recorded)
+    counts = ordered.searchsorted(points.values, "right") - ordered.searchsorted(points.values)
+    return Levels(points.values, np.maximum(points.shares, counts / len(recorded)))
 
 
 def _smooth_part(x: Array, cells: Cells) -> Array:

@@ -12,20 +12,19 @@ _FLOOR = -800.0  # A log density that stands for zero.
 _NODES_A_BLOCK = 2**16  # Few enough to stay in cache.
 _TOLERANCE = 0.02  # On the log density mid-segment. Halving it takes 1.4 times the nodes.
 _NEGLIGIBLE = 5e-5  # The error in mass, or in the share of the variance, that a segment may keep.
+_LARGE = 0.05  # No segment keeps more mass: across an inflection, it can look straight.
 _MAX_HALVINGS = 60
 _N_DRAWS = (48, 768)  # The draws that locate a law's mass: at first, and if some was missed.
 _MISSED = 3e-3  # The mass that counts as missed: just over the outline's own error.
-# Distances of the nodes in a tail, in ranges of the other nodes: final ones, and ones to refine.
-_FINE_TAIL, _COARSE_TAIL = np.geomspace(1e-4, 1e5, 150), np.geomspace(0.1, 1e4, 7)
+_TAIL = np.geomspace(0.1, 1e4, 7)  # Where a search starts in a tail, in ranges of the draws.
+_TAIL_RATIO, _TAIL_REACH = 1.17, 1e5  # Between the distances of nodes past the knots; the last.
 
 
 def trace(source: Source, edges: Array) -> Iterator[tuple[Array, Outline]]:
     """Yield blocks of the source's rows, each with its outline, which has nodes at ``edges``."""
     n_laws, knots = int(np.prod(source.shape)), source.knots
     if knots is not None:
-        before_jumps = np.nextafter(knots[1:][np.diff(knots) == 0], -np.inf)
-        knots = np.unique(np.concatenate([knots, before_jumps, edges]))
-        knots = np.unique(_with_tails(knots[None], source.support, _FINE_TAIL))
+        knots = _nodes_of(knots, edges, source.support)
     size = max(1, _NODES_A_BLOCK // (200 + len(edges) if knots is None else len(knots)))
     for start in range(0, n_laws, size):
         rows = np.arange(start, min(start + size, n_laws))
@@ -42,6 +41,16 @@ def log_density(source: Source, x: Array, rows: Array, exact: bool = False) -> A
     inside = x.clip(np.nextafter(low, high), np.nextafter(high, low))
     logpdf = source.logpdf if exact else getattr(source, "rough_logpdf", source.logpdf)
     return np.maximum(in_chunks(source, logpdf, inside, rows), _FLOOR)
+
+
+def _nodes_of(knots: Array, edges: Array, support: tuple[float, float]) -> Array:
+    """Add to ``knots`` the ``edges``, a node before each jump, and nodes along both tails."""
+    gaps = np.diff(knots)
+    # A tail may fall on any scale from the finest gap up, however wide the range is.
+    nearest = max(gaps[gaps > 0].min() / gaps.sum(), 1e-300) / 10
+    n_steps = int((np.log(_TAIL_REACH) - np.log(nearest)) / np.log(_TAIL_RATIO))
+    nodes = _with_tails(knots[None], support, np.geomspace(nearest, _TAIL_REACH, n_steps))
+    return np.unique(np.concatenate([*nodes, np.nextafter(knots[1:][gaps == 0], -np.inf), edges]))
 
 
 def _with_tails(x: Array, support: tuple[float, float], steps: Array) -> Array:
@@ -65,7 +74,7 @@ def _search(source: Source, rows: Array, edges: Array) -> Outline:
         draws = np.sort(draw(source, rows[pending, None].repeat(n_draws, axis=1), rng), axis=1)
         # Every other draw is enough where they crowd, but the outermost are kept.
         starts = np.hstack([draws[:, :-1:2], draws[:, -1:]])
-        starts = _with_tails(starts, source.support, _COARSE_TAIL)
+        starts = _with_tails(starts, source.support, _TAIL)
         starts = np.sort(np.hstack([starts, np.tile(edges, (len(pending), 1))]), axis=1)
         outline = _refine(source, rows[pending], starts, draws)
         again = (outline.totals < 1 - _MISSED) & (n_draws < _N_DRAWS[-1])
@@ -105,8 +114,7 @@ def _refine(source: Source, rows: Array, starts: Array, draws: Array) -> Outline
         nodes.append((local, x, logs))
         errors = np.minimum(np.abs(logs - end_logs.mean(axis=0)), 1)
         weights = weight(np.maximum(end_logs.max(axis=0), logs))
-        # A segment across an inflection can look straight at its middle, so no large one stays.
-        rough = (errors > _TOLERANCE) & (errors * weights > _NEGLIGIBLE) | (weights > 0.15)
+        rough = (errors > _TOLERANCE) & (errors * weights > _NEGLIGIBLE) | (weights > _LARGE)
         rough &= (ends[0] < x) & (x < ends[1])
         local = local[rough].repeat(2)
         ends, end_logs = _halves(ends, x, rough), _halves(end_logs, logs, rough)
