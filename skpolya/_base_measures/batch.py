@@ -19,7 +19,7 @@ class Batch:
     """The layout of some bases with the same bounds, to be evaluated at the points ``x``.
 
     Their parameters are one vector, θ. Each base has a stretch of it: its locations, scales,
-    weights and shapes, as in `Base.moved`.
+    weights and shapes.
 
     Attributes
     ----------

@@ -58,8 +58,7 @@ def cluster_base(scale: Scale) -> FittedBase | None:
     gaps, angles = _gaps(summary.knots), np.arctan(summary.knots)  # Outliers take little room.
     if len(gaps) < 2 or (angles[gaps + 1] - angles[gaps]).sum() < _LEAST_EMPTY * np.ptp(angles):
         return None
-    middles = (summary.below[1:] + summary.below[:-1]) / 2
-    counts = np.maximum(np.diff(middles, prepend=0, append=summary.total), 1e-9)
+    counts = np.maximum(summary.counts(), 1e-9)
     widest = np.argsort(-np.diff(summary.knots), kind="stable")
     most = min(_MAX_CLUSTERS, len(widest) // 2, 4 * len(gaps))
     numbers = np.unique(np.geomspace(len(gaps) / 2, max(most, 1), 16).astype(np.intp))

@@ -1,6 +1,6 @@
 """Base measures: the laws G that carry a column to [0, 1), so that f(x) = g(x)·f_U(G(x))."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -107,22 +107,3 @@ class Base:
         return at + softness * np.sinh(
             (self.warp.centre + self.warp.scale * points).clip(-200, 200)
         )
-
-    def moved(self, step: Array) -> "Base":
-        """Step in location (in units of scale), log scale, log weight and shape."""
-        size = self.components.size
-        change = step[:size].reshape(3, -1)
-        components = self.components.copy()
-        components[0] += components[1] * change[0]
-        components[1:] *= np.exp(change[1:])
-        components[2] /= components[2].sum()
-        if self.periodic:  # Keep the normals within reach of the turns that are summed.
-            low, period, normals = self.bounds[0], np.ptp(self.bounds), int(self.family != "normal")
-            components[0, normals:] = low + (components[0, normals:] - low) % period
-            components[1, normals:] = components[1, normals:].clip(-period / 2, period / 2)
-        limits = FAMILIES[self.family].shapes
-        shapes = [
-            min(max(shape, low), high)
-            for shape, (_, low, high) in zip(self.shapes + step[size:], limits, strict=True)
-        ]
-        return replace(self, shapes=np.array(shapes), components=components)

@@ -37,11 +37,16 @@ class Bins(NamedTuple):
     background: Array
     spans: Array | None = None
 
-    def across(self, cumulative: Array) -> Array:
-        """Turn values at the edges, (..., n_edges), into their rises across the bins."""
+    def at_ends(self, values: Array) -> tuple[Array, Array]:
+        """Turn values at the edges, (..., n_edges), into those at the bins' two ends."""
         if self.spans is None:
-            return cumulative[..., 1:] - cumulative[..., :-1]
-        return cumulative.take(self.spans[1], axis=-1) - cumulative.take(self.spans[0], axis=-1)
+            return values[..., :-1], values[..., 1:]
+        return values.take(self.spans[0], axis=-1), values.take(self.spans[1], axis=-1)
+
+    def across(self, cumulative: Array) -> Array:
+        """Turn values at the edges into their rises across the bins."""
+        low, high = self.at_ends(cumulative)
+        return high - low
 
 
 class FittedBase(NamedTuple):
@@ -49,7 +54,7 @@ class FittedBase(NamedTuple):
 
     Attributes
     ----------
-    information : (n_parameters, n_parameters) the curvature there, along `Base.moved`'s axes; or
+    information : (n_parameters, n_parameters) the curvature there, along `Batch.moved`'s axes; or
         only its diagonal.
     penalty : the nats that it pays for its parameters.
     """
@@ -114,7 +119,7 @@ def fit_bases(starts: list[Base], bins: Bins, n_steps: int) -> list[Climb]:
         log_priors, gradients, curvatures = batch.log_prior(theta)
         values = (np.log(masses) @ counts + log_priors).tolist()
         # Between the expected and the observed outer product: safe in full and empty bins.
-        expected = total * masses if bins.spans is None else counts
+        expected = total * masses if bins.spans is None else np.broadcast_to(counts, masses.shape)
         roots = np.sqrt((expected + counts) / 2)
         scores /= masses[batch.owner]
         gradients += scores @ counts

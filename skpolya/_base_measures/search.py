@@ -14,8 +14,10 @@ _FAMILIES = (*_BRIEF_FAMILIES, "gamma", "subbotin", "beta")
 _SIZES = (2, 3, 4, 6, 9, 13)  # How many normals the mixtures on the logarithmic scale start with,
 _PLAIN_SIZES = (5, 10)  # and those on the column's own.
 _SIZE_EXPONENT = 0.35  # A column of n rows tries sizes up to n to this power.
+_EDGES_A_COMPONENT = 4  # With fewer, a mixture could fit a histogram's counts by any wiggle.
 _FEW_ROWS = 8  # Fewer cannot tell one family from another.
 _N_STEPS = 8  # Of Fisher scoring, in each round. Later steps move along ridges, and gain little.
+_N_CENSORED_STEPS = 40  # Censored rows give rougher starts.
 _MAX_ROUNDS = 4  # Of added normals.
 _MAX_ADDED = 4  # In a round.
 _SIGNIFICANT = 4.0  # Nats of deviance for any but a round's first added normal.
@@ -60,10 +62,15 @@ def _additions(climb: Climb, bins: Bins) -> list[Base]:
     return starts
 
 
+def _n_telling(bins: Bins) -> int:
+    """Return how many of the edges end a bin that holds at least about a row."""
+    return len(np.unique(np.array(bins.at_ends(bins.edges))[:, bins.counts > 0.4]))
+
+
 def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBase]:
     """Return the bases that may earn weight, best first. A ``brief`` search tries fewer.
 
-    ``scales`` holds the column's own scale, and then a logarithmic one unless it is periodic.
+    ``scales`` holds the column's own scale, and then a logarithmic one if there is one.
     """
     n_rows, flat = bins.counts.sum(), scales[0].flat
     names = list(_BRIEF_FAMILIES if brief else _FAMILIES)
@@ -71,11 +78,11 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         names = ["normal"]
     if np.isfinite(flat.bounds).all() and n_rows >= _FEW_ROWS:
         names.append("uniform")
-    most = min(n_rows**_SIZE_EXPONENT, n_rows / 5)
+    most = min(n_rows**_SIZE_EXPONENT, n_rows / 5, _n_telling(bins) / _EDGES_A_COMPONENT)
     starts = [family_start(name, scales[0]) for name in names]
     for scale, sizes in [(scales[-1], _SIZES[:: 1 + brief]), (scales[0], _PLAIN_SIZES)]:
         starts += mixture_starts(scale, [size for size in sizes if size <= most])
-    climbs = fit_bases(starts, bins, _N_STEPS)
+    climbs = fit_bases(starts, bins, _N_STEPS if bins.spans is None else _N_CENSORED_STEPS)
     # Runs of overlapping bins mean nothing, so censored rows get no added normals.
     lead = max(climbs[len(names) :], key=_merit, default=None) if bins.spans is None else None
     for _ in range(1 if brief else _MAX_ROUNDS):

@@ -28,6 +28,10 @@ class Summary(NamedTuple):
     def quantile(self, q: Array | list[float]) -> Array:
         return np.interp(np.multiply(q, self.total), self.below, self.knots)
 
+    def counts(self) -> Array:
+        """Return the count that is nearer in rank to each knot than to its neighbours."""
+        return np.diff((self.below[1:] + self.below[:-1]) / 2, prepend=0, append=self.total)
+
     def frame(self) -> tuple[float, float]:
         """Return a robust centre and scale: the median and standard deviation, were it normal."""
         low, centre, high = self.quantile([0.16, 0.5, 0.84])
@@ -74,7 +78,7 @@ class Summary(NamedTuple):
     def standardised(
         self, turn: Array, periodic: bool, poles: Array | None = None
     ) -> tuple[Frame, "Summary"]:
-        """Choose units and change to them, ignoring how far beyond 1e50 an outlier lies."""
+        """Choose units and change to them, about the given ``poles`` or any that are found."""
         if poles is None:
             poles = np.zeros((2, 0)) if periodic else self.poles()
         frame = Frame(0.0, 1.0, turn, periodic, poles)
@@ -82,8 +86,12 @@ class Summary(NamedTuple):
             knots=frame.convert(self.knots)[0].clip(-1e305, 1e305)
         ).frame()
         frame = frame._replace(centre=centre, scale=scale)
+        return frame, self.converted(frame)
+
+    def converted(self, frame: Frame) -> "Summary":
+        """Change to the units of ``frame``, ignoring how far beyond 1e50 an outlier lies."""
         knots, first = np.unique(frame.convert(self.knots)[0].clip(-1e50, 1e50), return_index=True)
-        return frame, Summary(knots, self.below[first], self.total)
+        return Summary(knots, self.below[first], self.total)
 
     def thinned(self, size: int) -> "Summary":
         """Keep about ``size`` knots: evenly in rank, closer in the tails, and round every gap."""

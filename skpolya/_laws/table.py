@@ -12,9 +12,22 @@ from skpolya._types import Array
 TAIL_INDEX = 3  # The tails' survival function falls as distance^−3, so the variance is finite.
 
 
-def _cell_masses(knots: Array, log_values: Array) -> Array:
-    larger = np.maximum(log_values[:-1], log_values[1:])
+def cell_masses(knots: Array, log_values: Array) -> Array:
+    """Integrate densities, with ``log_values`` (..., n_knots), from each knot to the next."""
+    larger = np.maximum(log_values[..., :-1], log_values[..., 1:])
     return np.diff(knots) * np.exp(larger) * exprel(-np.abs(np.diff(log_values)))
+
+
+def cell_centres(knots: Array, log_values: Array, tail_scales: Array) -> Array:
+    """Return the mean of the left tail, of each cell, and of the right tail: (..., n_knots + 1)."""
+    rises = np.diff(log_values)
+    flat = np.abs(rises) < 1e-4
+    steep = np.where(flat, 1.0, rises)
+    share = np.where(flat, 0.5 + rises / 12, -1 / np.expm1(-steep) - 1 / steep)
+    centres = np.empty((*rises.shape[:-1], len(knots) + 1))
+    centres[..., 1:-1] = knots[:-1] + share * np.diff(knots)
+    centres[..., [0, -1]] = knots[[0, -1]] + tail_scales * [-1, 1] / (TAIL_INDEX - 1)
+    return centres
 
 
 @stored("table")
@@ -47,7 +60,7 @@ class Table:
         log_values = np.maximum(log_values - log_values.max(), -600.0)
         scales = np.array(tail_scales, dtype=float)
         tails = np.exp(log_values[[0, -1]]) * scales / TAIL_INDEX
-        masses = np.concatenate([tails[:1], _cell_masses(knots, log_values), tails[1:]])
+        masses = np.concatenate([tails[:1], cell_masses(knots, log_values), tails[1:]])
         total = masses.sum()
         return cls(knots, log_values - np.log(total), masses / total, scales)
 
@@ -57,7 +70,7 @@ class Table:
         low, high = np.where(self.tail_scales > 0, [-np.inf, np.inf], self.knots[[0, -1]])
         return float(low), float(high)
 
-    def _log_stretch(self, x: Array) -> tuple[Array, Array]:
+    def log_stretch(self, x: Array) -> tuple[Array, Array]:
         """For points beyond the knots, return the side (0 or −1) and log(1 + δ/s)."""
         side = np.where(x < self.knots[0], 0, -1)
         half_distance, scale = np.abs(x / 2 - self.knots[side] / 2), self.tail_scales[side]
@@ -92,7 +105,7 @@ class Table:
             rise *= share
             result += rise
             if len(beyond):
-                result[beyond] -= (TAIL_INDEX + 1) * self._log_stretch(x[beyond])[1]
+                result[beyond] -= (TAIL_INDEX + 1) * self.log_stretch(x[beyond])[1]
             return result
 
         return map_chunks(evaluate, x)
@@ -108,7 +121,7 @@ class Table:
             rise[rise == 0] = 1e-100
             result = below[cell] + self.masses[cell] * (np.expm1(rise * share) / np.expm1(rise))
             if len(beyond):
-                side, stretch = self._log_stretch(x[beyond])
+                side, stretch = self.log_stretch(x[beyond])
                 tail = self.masses[side] * np.exp(-TAIL_INDEX * stretch)
                 result[beyond] = np.where(side == 0, tail, 1 - tail)
             return np.minimum(result, 1.0)
@@ -136,16 +149,17 @@ class Table:
             result.clip(self.knots[0], self.knots[-1], out=result)
             beyond = np.flatnonzero((cell < 0) | (cell == len(widths)) | (q == 0) | (q == 1))
             if len(beyond):
-                result[beyond] = self._tail_ppf(q[beyond])
+                side = np.where(q[beyond] <= self.masses[0], 0, -1)
+                result[beyond] = self.tail_ppf(q[beyond], side, self.masses[side])
             return result
 
         return map_chunks(evaluate, q)
 
-    def _tail_ppf(self, q: Array) -> Array:
-        side = np.where(q <= self.masses[0], 0, -1)
+    def tail_ppf(self, q: Array, side: Array, masses: Array) -> Array:
+        """Return quantiles that lie in tails of these ``masses``, on each ``side`` (0 or −1)."""
         tail, scale = np.where(side == 0, q, 1 - q), self.tail_scales[side]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            distance = scale * np.fmax((self.masses[side] / tail) ** (1 / TAIL_INDEX) - 1, 0)
+            distance = scale * np.fmax((masses / tail) ** (1 / TAIL_INDEX) - 1, 0)
         return self.knots[side] + np.where(scale > 0, distance, 0) * np.where(side == 0, -1, 1)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
@@ -154,10 +168,4 @@ class Table:
 
     def mean(self) -> float:
         """Return the expectation."""
-        rises = np.diff(self.log_values)
-        flat = np.abs(rises) < 1e-4
-        steep = np.where(flat, 1.0, rises)
-        share = np.where(flat, 0.5 + rises / 12, -1 / np.expm1(-steep) - 1 / steep)
-        tails = self.knots[[0, -1]] + self.tail_scales * [-1, 1] / (TAIL_INDEX - 1)
-        cells = self.knots[:-1] + share * np.diff(self.knots)
-        return float(self.masses @ np.concatenate([tails[:1], cells, tails[1:]]))
+        return float(self.masses @ cell_centres(self.knots, self.log_values, self.tail_scales))

@@ -10,13 +10,17 @@ import numpy as np
 from skpolya._records import stored
 from skpolya._tree.diagnostics import diagnose
 from skpolya._tree.shrinkage import Constants, Shrinkage, markov_shrinkage
-from skpolya._tree.spline_basis import Axis, Basis, expand, restrict, shifted_basis
-from skpolya._tree.sweep import Design, allocate, join, update_trees
+from skpolya._tree.spline_basis import Axis, Basis, expand, interval_means, restrict, shifted_basis
+from skpolya._tree.sweep import Block, Design, allocate, join, update_trees
 from skpolya._types import Array
 
+_N_WARM_UP, _N_CENSORED_WARM_UP = 2, 8  # The fewest sweeps with expectations in place of draws.
 _N_DISCARDED = 2  # Sweeps with draws after the warm-up, which has done most of their work.
 _OVERSHOOT = 0.8  # Each warm-up sweep goes this much further, which nearly halves their number.
 _N_PROBES = 8  # Bins of each tree at which mixing is judged.
+_N_CHAINS, _N_CENSORED_CHAINS = 4, 32  # The most for each shift, when trees are drawn.
+_DOUBLINGS = (1, 2, 4, 8, 16)  # Lengths added to a chain that mixes badly; only the first three
+_FEW_PIECES = 600  # from this many pieces.
 _FEW_BINS = 64  # So few bins cost next to nothing, whatever the depth.
 
 
@@ -33,6 +37,19 @@ def bins_for(depth: int, n_axes: int, n_rows: float) -> int:
     return int(2**depth * (2 if n_axes == 2 and depth > 4 and n_rows > 50_000 else 4))
 
 
+class Censored(NamedTuple):
+    """Rows known only to lie in intervals.
+
+    Attributes
+    ----------
+    ends : (n_histograms, 2, n_intervals) in [0, 1], under each histogram's base.
+    counts : (n_intervals,) whole numbers.
+    """
+
+    ends: Array
+    counts: Array
+
+
 class Forest(NamedTuple):
     """Shifted trees of one depth over one or more histograms, with a chain for each.
 
@@ -40,10 +57,11 @@ class Forest(NamedTuple):
     ----------
     axes : one or two, of equal depth.
     histograms : (n_histograms, n_bins[, n_bins]) whole counts on equal bins of the unit cube.
-    prior : the law of the concentrations, or a_l for each level.
+    prior : the law of the concentrations, or a for each level of the tree.
     floor : τ.
     shifts : which trees of `shifted_basis` grow over each histogram.
     seam_concentration : as in `Constants`.
+    censored : rows of one column that are not in the histograms.
     """
 
     axes: tuple[Axis, ...]
@@ -52,6 +70,7 @@ class Forest(NamedTuple):
     floor: float
     shifts: tuple[int, ...]
     seam_concentration: float
+    censored: Censored | None
 
     @property
     def n_pieces(self) -> int:
@@ -93,9 +112,15 @@ class Recipe(NamedTuple):
         """Return the number of bins on which one column is fitted at this depth."""
         return max(self.constants.bins_per_leaf << depth, min(4 << depth, _FEW_BINS))
 
-    def forest(self, depth: int, histograms: Array, periodic: tuple[bool, ...]) -> Forest:
+    def forest(
+        self,
+        depth: int,
+        histograms: Array,
+        periodic: tuple[bool, ...],
+        censored: Censored | None = None,
+    ) -> Forest:
         """Return the forest of this depth over ``histograms``, which may be too fine for it."""
-        n_rows = max(float(histograms[0].sum()), 1.0)
+        n_rows = max(float(histograms[0].sum() + (censored.counts.sum() if censored else 0)), 1.0)
         constants = self.constants
         n_bins = self.n_bins(depth) if len(periodic) == 1 else bins_for(depth, 2, n_rows)
         histograms = coarsen(histograms, min(n_bins, histograms.shape[1]))
@@ -111,10 +136,12 @@ class Recipe(NamedTuple):
         prior = (
             markov_shrinkage(constants, n_rows, len(axes))
             if self.concentration is None
-            else np.resize(self.concentration, depth)
+            else np.resize(self.concentration, depth).repeat(len(axes))
         )
         shifts = tuple(range(constants.n_shifts))
-        return Forest(axes, histograms, prior, floor, shifts, constants.seam_concentration)
+        return Forest(
+            axes, histograms, prior, floor, shifts, constants.seam_concentration, censored
+        )
 
 
 def design_of(forests: list[Forest]) -> Design:
@@ -122,14 +149,19 @@ def design_of(forests: list[Forest]) -> Design:
 
     The forests come deepest first, and differ only in their depths and histograms.
     """
-    bases, counts, first = [], [], forests[0]
+    bases, blocks, first = [], [], forests[0]
     for forest in forests:
-        for histogram in forest.histograms:
+        for k, histogram in enumerate(forest.histograms):
             bins = np.nonzero(histogram)
             for shift in forest.shifts:
-                bases.append(restrict(forest.bases(shift, len(histogram)), bins))
-                counts.append(histogram[bins])
-    return join(bases, counts, first.prior, len(first.axes), first.floor, first.seam_concentration)
+                axes = forest.bases(shift, len(histogram))
+                bases.append(basis := restrict(axes, bins))
+                blocks.append([Block(basis.piece.T, basis.value.T, histogram[bins])])
+                if forest.censored:
+                    means = interval_means(axes[0], forest.censored.ends[k])
+                    pieces = np.arange(len(means))[:, None]
+                    blocks[-1].append(Block(pieces, means, forest.censored.counts))
+    return join(bases, blocks, first.prior, first.floor, first.seam_concentration)
 
 
 def _n_warm_up(forest: Forest) -> int:
@@ -137,12 +169,12 @@ def _n_warm_up(forest: Forest) -> int:
     way from the flat density each time, so their number grows as the log of its misfit."""
     counts = forest.histograms.reshape(len(forest.histograms), -1)
     misfit = (counts.var(axis=1) / counts.mean(axis=1)).clip(1, counts[counts > 0].mean()).max()
-    return 2 + int(np.log2(misfit))
+    return (_N_CENSORED_WARM_UP if forest.censored else _N_WARM_UP) + int(np.log2(misfit))
 
 
 def iterate(
     rng: np.random.Generator, forests: list[Forest], design: Design
-) -> Iterator[tuple[Array, Array]]:
+) -> Iterator[tuple[list[Array], Array]]:
     """Warm up, then yield for ever the results of `allocate` and `update_trees`."""
     masses = design.flat
     for sweep in range(max(map(_n_warm_up, forests))):
@@ -165,11 +197,13 @@ class Run(NamedTuple):
     ----------
     masses : (n_histograms, n_shifts, n_pieces) posterior means.
     held_out : like the histograms; a row's leave-one-out density over its fitted density.
+    held_out_intervals : (n_histograms, n_intervals) the same for censored rows.
     mixing : (n_histograms, 2) the effective sample size and split R-hat of the density.
     """
 
     masses: Array
     held_out: Array
+    held_out_intervals: Array
     mixing: Array
 
 
@@ -188,6 +222,33 @@ def mixes_badly(mixing: Array, n_shifts: int) -> Array:
     return (mixing[:, 0] <= 4 * n_shifts) | (mixing[:, 1] >= 1.3)
 
 
+def _probes(block: Block, first_pieces: Array) -> tuple[Array, Array]:
+    """Return the pieces and values of a few bins or intervals of each tree, even in rank."""
+    tree = first_pieces.searchsorted(block.piece.max(axis=0), "right") - 1
+    totals = np.bincount(tree, block.counts)[:, None]
+    ranks = totals.cumsum(axis=0) - totals * (np.arange(_N_PROBES) + 0.5) / _N_PROBES
+    chosen = block.counts.cumsum().searchsorted(ranks.ravel())
+    return block.piece[:, chosen], block.value[:, chosen]
+
+
+def _split(forests: list[Forest], means: Array, ratios: list[Array], mixing: Array) -> list[Run]:
+    """Cut results that lie end to end, as in `design_of`, into those of each forest."""
+    runs, n_shifts, in_bins, in_intervals = [], len(forests[0].shifts), ratios[0], ratios[-1]
+    for forest in forests:
+        held_out, n_histograms = np.ones(forest.histograms.shape), len(forest.histograms)
+        for part, histogram in zip(held_out, forest.histograms, strict=True):
+            size = n_shifts * int(np.count_nonzero(histogram))
+            part[histogram > 0] = in_bins[:size].reshape(n_shifts, -1).mean(axis=0)
+            in_bins = in_bins[size:]
+        shape = n_histograms, n_shifts, len(forest.censored.counts) if forest.censored else 0
+        censored = in_intervals[: prod(shape)].reshape(shape).mean(axis=1)
+        masses = means[: n_histograms * n_shifts * forest.n_pieces].reshape(*shape[:2], -1)
+        runs.append(Run(masses, held_out, censored, mixing[:n_histograms]))
+        in_intervals, means = in_intervals[prod(shape) :], means[masses.size :]
+        mixing = mixing[n_histograms:]
+    return runs
+
+
 def run_chains(
     forests: list[Forest], n_draws: int, needed: Array, seed: np.random.SeedSequence
 ) -> list[Run]:
@@ -199,41 +260,33 @@ def run_chains(
     responsibilities, and 1/p_z averaged given the counts, little noise is left in that.
     """
     design, n_shifts = design_of(forests), len(forests[0].shifts)
-    totals = np.repeat([each.sum() for forest in forests for each in forest.histograms], n_shifts)
-    ranks = totals.cumsum()[:, None] - totals[:, None] * (np.arange(_N_PROBES) + 0.5) / _N_PROBES
-    probes = design.counts.cumsum().searchsorted(ranks.ravel())
-    piece, value = design.piece[:, probes], design.value[:, probes]
-
-    mean, (inverse, allocated) = np.zeros(len(design.leaf)), np.zeros((2, *design.piece.shape))
+    sizes = np.array([f.n_pieces for f in forests]).repeat(
+        [len(f.histograms) * n_shifts for f in forests]
+    )
+    # The rows do not fix a density inside an interval, so only the intervals' masses are judged.
+    piece, value = _probes(design.blocks[-1], sizes.cumsum() - sizes)
+    means = np.zeros(len(design.leaf))
+    sums = [np.zeros((2, *block.piece.shape)) for block in design.blocks]
     traces: list[Array] = []
     sweeps = iterate(np.random.default_rng(seed), forests, design)
-    doublings = [1, 2, 4, 8, 16][: 5 if len(design.leaf) < 600 else 3]
+    doublings = _DOUBLINGS if len(design.leaf) < _FEW_PIECES else _DOUBLINGS[:3]
     for n_more in n_draws * np.array([1, *doublings]):
-        for allocation, masses in islice(sweeps, n_more):
-            mean += masses[1]
-            allocated += allocation
-            inverse += allocation * (1 / (masses[2] + 1e-200)).take(design.piece)
+        for allocations, masses in islice(sweeps, n_more):
+            means += masses[1]
+            inverses = 1 / (masses[2] + 1e-200)
+            for block, allocation, total in zip(design.blocks, allocations, sums, strict=True):
+                total[0] += allocation
+                total[1] += allocation * inverses.take(block.piece)
             traces.append(masses[0].take(piece))
         mixing = _mixing((np.array(traces) * value).sum(axis=1), n_shifts)
         if not (needed & mixes_badly(mixing, n_shifts)).any():
             break
-    mean /= len(traces)
-    excess = (inverse * mean.take(design.piece) - allocated).sum(axis=0)
-    ratios = 1 / (1 + excess / (len(traces) * design.counts))
-
-    runs = []
-    for forest in forests:
-        held_out, n_histograms = np.ones(forest.histograms.shape), len(forest.histograms)
-        for part, histogram in zip(held_out, forest.histograms, strict=True):
-            size = n_shifts * int(np.count_nonzero(histogram))
-            part[histogram > 0] = ratios[:size].reshape(n_shifts, -1).mean(axis=0)
-            ratios = ratios[size:]
-        size = n_histograms * n_shifts * forest.n_pieces
-        runs.append(
-            Run(mean[:size].reshape(n_histograms, n_shifts, -1), held_out, mixing[:n_histograms])
-        )
-        mean, mixing = mean[size:], mixing[n_histograms:]
-    return runs
+    means /= len(traces)
+    ratios = []
+    for block, (allocated, inverse) in zip(design.blocks, sums, strict=True):
+        excess = (inverse * means.take(block.piece) - allocated).sum(axis=0)
+        ratios.append(1 / (1 + excess / (len(traces) * np.maximum(block.counts, 1))))
+    return _split(forests, means, ratios, mixing)
 
 
 def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:
@@ -242,3 +295,47 @@ def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, 
     for _, masses in iterate(rng, [forest], design_of([forest])):
         trees = masses[:2].reshape(2, len(forest.shifts), -1).swapaxes(0, 1)
         yield from zip(forest.shifts, trees, strict=True)
+
+
+def _annealed(rng: np.random.Generator, design: Design) -> Iterator[Array]:
+    """Yield for ever draws of the piece masses, from chains that start on a few of the rows.
+
+    Where rows are censored the data leave some splits free, and a sweep moves those by only about
+    one over the root of the count. So the rows come in by doublings, and each chain settles on its
+    own values of the free splits while they still move quickly.
+    """
+    n_rows = sum(block.counts.sum() for block in design.blocks) / design.trees.levels[0].stop
+    masses = design.flat
+    for halvings in range(max(int(np.log2(n_rows)) - 2, 0), -1, -1):
+        blocks = [
+            block._replace(counts=rng.binomial(block.counts, 0.5**halvings))
+            for block in design.blocks
+        ]
+        some = design._replace(blocks=blocks)
+        for _ in range(_N_DISCARDED):
+            masses = update_trees(rng, some, allocate(rng, some, masses))[0]
+    while True:
+        masses = update_trees(rng, design, allocate(rng, design, masses))[0]
+        yield masses
+
+
+def draw_densities(forest: Forest, n_draws: int, n_bins: int, rng: np.random.Generator) -> Array:
+    """Draw trees over the one histogram of ``forest``, as densities: (n_draws, n_bins)."""
+    n_shifts, censored = len(forest.shifts), forest.censored
+    n_chains = min(-(-n_draws // n_shifts), _N_CENSORED_CHAINS if censored else _N_CHAINS)
+    forest = forest._replace(
+        histograms=forest.histograms.repeat(n_chains, axis=0),
+        censored=censored and censored._replace(ends=censored.ends.repeat(n_chains, axis=0)),
+    )
+    design = design_of([forest])
+    sweeps = (
+        _annealed(rng, design)
+        if censored
+        else (masses[0] for _, masses in iterate(rng, [forest], design))
+    )
+    drawn = np.array(list(islice(sweeps, -(-n_draws // (n_chains * n_shifts)))))
+    drawn = drawn.reshape(-1, n_shifts, forest.n_pieces)
+    trees = [forest.density(drawn[:, k], shift, n_bins) for k, shift in enumerate(forest.shifts)]
+    return np.stack(trees, axis=1).reshape(-1, n_bins)[
+        rng.permutation(len(drawn) * n_shifts)[:n_draws]
+    ]

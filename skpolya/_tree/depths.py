@@ -104,10 +104,9 @@ def _joined(runs: list[Run]) -> Run:
     """Join the runs of one forest's shifts."""
     if len(runs) == 1:
         return runs[0]
-    masses, held_out, mixing = zip(*runs, strict=True)
-    return Run(
-        np.hstack(masses), np.mean(held_out, axis=0), np.mean(mixing, axis=0) * [len(runs), 1]
-    )
+    masses, *rest = zip(*runs, strict=True)
+    held_out, held_out_intervals, mixing = (np.mean(each, axis=0) for each in rest)
+    return Run(np.hstack(masses), held_out, held_out_intervals, mixing * [len(runs), 1])
 
 
 class Chains:

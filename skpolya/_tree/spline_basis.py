@@ -14,6 +14,7 @@ import scipy  # Its subpackages load on first use, so that workers start sooner.
 from skpolya._tree.aggregation import aggregated_leaf_integral
 from skpolya._types import Array
 
+_LEAST_OVERLAP = 1e-6  # Of a bin.
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -121,6 +122,18 @@ def restrict(bases: list[Basis], bins: tuple[Array, ...]) -> Basis:
         np.add.outer(2 * _interleave(first.leaf, depth), _interleave(second.leaf, depth)).ravel(),
         np.outer(first.share, second.share).ravel(),
     )
+
+
+def interval_means(basis: Basis, ends: Array) -> Array:
+    """Return each piece's mean density between ``ends`` (2, n) in [0, 1]: (n_pieces, n)."""
+    n_bins = len(basis.piece)
+    heights = np.zeros((n_bins, len(basis.leaf)))
+    np.add.at(heights, (np.arange(n_bins)[:, None], basis.piece), basis.value)
+    # An interval that the base gives no room still lies in some bin.
+    low = np.minimum(ends[0] * n_bins, n_bins - _LEAST_OVERLAP)[:, None]
+    high = np.maximum(ends[1, :, None] * n_bins, low + _LEAST_OVERLAP)
+    overlaps = (high - np.arange(n_bins)).clip(0, 1) - (low - np.arange(n_bins)).clip(0, 1)
+    return (overlaps @ heights / (high - low)).T
 
 
 def expand(bases: list[Basis], masses: Array) -> Array:

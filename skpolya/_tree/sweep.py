@@ -1,7 +1,7 @@
 """One Gibbs sweep of the adaptive prior, for several trees at once.
 
-Allocate each bin's count among its pieces, sum the counts up the tree, draw each node's
-concentration and Beta split, and multiply down. The cost depends on the bins, not on the rows.
+Allocate the count of each bin or interval among its pieces, sum the counts up the tree, draw each
+node's concentration and Beta split, and multiply down. The cost does not depend on the rows.
 """
 
 from typing import NamedTuple
@@ -14,13 +14,26 @@ from skpolya._tree.spline_basis import Basis
 from skpolya._types import Array
 
 
-class Design(NamedTuple):
-    """The occupied bins and the pieces of several trees, laid end to end.
+class Block(NamedTuple):
+    """Counts to be shared among pieces: those of bins, or of intervals that span many bins.
 
     Attributes
     ----------
-    piece, value : (width, n_bins) as in `Basis`.
-    counts : (n_bins,) whole numbers.
+    piece, value : (width, n) the pieces that meet each, and their mean density in it.
+    counts : (n,) whole numbers.
+    """
+
+    piece: Array
+    value: Array
+    counts: Array
+
+
+class Design(NamedTuple):
+    """The counts and the pieces of several trees, laid end to end.
+
+    Attributes
+    ----------
+    blocks : the occupied bins; then the intervals, if some rows are censored.
     leaf : (n_pieces,) as in `Basis`.
     flat : (n_pieces,) the masses that make each tree's density flat.
     seam : (n_seam,) the pieces that share their leaf.
@@ -30,9 +43,7 @@ class Design(NamedTuple):
     floor : τ. The density is proportional to the spline plus τ.
     """
 
-    piece: Array
-    value: Array
-    counts: Array
+    blocks: list[Block]
     leaf: Array
     flat: Array
     seam: Array
@@ -42,73 +53,74 @@ class Design(NamedTuple):
     floor: float
 
 
+def _joined_block(blocks: list[Block], first_pieces: Array) -> Block:
+    """Lay the blocks of several trees end to end."""
+    counts = np.concatenate([block.counts for block in blocks])
+    shape = max(len(block.piece) for block in blocks), len(counts)
+    piece, value, start = np.zeros(shape, np.intp), np.zeros(shape), 0
+    for block, first in zip(blocks, first_pieces, strict=True):
+        # Padding comes first, since a multinomial draw gives its rounding error to the last.
+        own = np.s_[-len(block.piece) :, start : start + len(block.counts)]
+        piece[own], value[own] = block.piece + first, block.value
+        start += len(block.counts)
+    return Block(piece, value, counts)
+
+
 def join(
     bases: list[Basis],
-    counts: list[Array],
+    blocks: list[list[Block]],
     prior: Shrinkage | Array,
-    n_axes: int,
     floor: float,
     seam_concentration: float,
 ) -> Design:
-    """Lay out one tree for each basis, which holds the bins that ``counts`` describes.
-
-    ``prior`` may fix the concentration of each level, which spans a split of each of ``n_axes``.
-    """
-    shape = max(basis.piece.shape[1] for basis in bases), sum(map(len, counts))
-    piece, value = np.zeros(shape, np.intp), np.zeros(shape)
-    leaves, flat, depths = [], [], []
-    first_bin = first_piece = first_leaf = 0
-    for basis in bases:
-        (n_bins, width), n_leaves = basis.piece.shape, int(basis.leaf.max()) + 1
-        # Padding comes first, since a multinomial draw gives its rounding error to the last.
-        piece[-width:, first_bin : first_bin + n_bins] = basis.piece.T + first_piece
-        value[-width:, first_bin : first_bin + n_bins] = basis.value.T
-        leaves.append(basis.leaf + first_leaf)
-        flat.append(basis.share / n_leaves)
-        depths.append(n_leaves.bit_length() - 1)
-        first_bin += n_bins
-        first_piece += len(basis.leaf)
-        first_leaf += n_leaves
-    leaf, trees = np.concatenate(leaves), lay_out(tuple(depths))
+    """Lay out a tree for each of ``bases``, with its ``blocks``. ``prior`` may fix a by level."""
+    n_leaves, n_pieces = np.array([(basis.leaf.max() + 1, len(basis.leaf)) for basis in bases]).T
+    leaf = np.concatenate([basis.leaf for basis in bases])
+    leaf += (n_leaves.cumsum() - n_leaves).repeat(n_pieces)
+    share = np.concatenate([basis.share for basis in bases])
     seam = np.flatnonzero(np.bincount(leaf)[leaf] > 1)
-    shares = np.concatenate([basis.share for basis in bases])[seam]
+    trees = lay_out(tuple(size.bit_length() - 1 for size in n_leaves.tolist()))
     if not isinstance(prior, Shrinkage):
-        prior = prior.repeat(n_axes).repeat([level.stop - level.start for level in trees.levels])
-    seam_prior = seam_concentration * np.array([shares, np.ones(len(seam))])
+        prior = prior.repeat([level.stop - level.start for level in trees.levels])
+    first_pieces = n_pieces.cumsum() - n_pieces
     return Design(
-        piece,
-        value,
-        np.concatenate(counts),
+        [_joined_block(list(kind), first_pieces) for kind in zip(*blocks, strict=True)],
         leaf,
-        np.concatenate(flat),
+        share / n_leaves.repeat(n_pieces),
         seam,
-        seam_prior,
+        seam_concentration * np.array([share[seam], np.ones(len(seam))]),
         trees,
         prior,
         floor,
     )
 
 
-def allocate(rng: np.random.Generator | None, design: Design, masses: Array) -> Array:
-    """Share each bin's count among its pieces: (width, n_bins). No ``rng``: in expectation."""
-    odds = masses.take(design.piece)
-    odds *= design.value
-    odds /= odds.sum(axis=0) + (design.floor + 1e-300)
-    if rng is None:
-        return odds * design.counts
-    if design.floor:  # The last category takes what is left, and is dropped.
-        return rng.multinomial(design.counts, np.vstack([odds, 0 * odds[:1]]).T).T[:-1]
-    return rng.multinomial(design.counts, odds.T).T
+def allocate(rng: np.random.Generator | None, design: Design, masses: Array) -> list[Array]:
+    """Share each count among its pieces: (width, n) for each block. No ``rng``: in expectation."""
+    allocations = []
+    for piece, value, counts in design.blocks:
+        odds = masses.take(piece)
+        odds *= value
+        odds /= odds.sum(axis=0) + (design.floor + 1e-300)
+        if rng is None:
+            allocations.append(odds * counts)
+        elif design.floor:  # The last category takes what is left, and is dropped.
+            allocations.append(rng.multinomial(counts, np.vstack([odds, 0 * odds[:1]]).T).T[:-1])
+        else:
+            allocations.append(rng.multinomial(counts, odds.T).T)
+    return allocations
 
 
-def update_trees(rng: np.random.Generator, design: Design, allocation: Array) -> Array:
-    """Draw the piece masses given an allocation.
+def update_trees(rng: np.random.Generator, design: Design, allocations: list[Array]) -> Array:
+    """Draw the piece masses given the allocations.
 
     Returns (3, n_pieces): the draw; its conditional mean; and each piece's conditional mean if one
     of its own rows were removed.
     """
     trees, a = design.trees, design.prior
-    in_piece = np.bincount(design.piece.ravel(), allocation.ravel(), len(design.leaf))
+    in_piece = np.zeros(len(design.leaf))
+    for block, allocation in zip(design.blocks, allocations, strict=True):
+        in_piece += np.bincount(block.piece.ravel(), allocation.ravel(), len(design.leaf))
     in_leaf = np.bincount(design.leaf, in_piece)
     children = np.maximum(trees.sum_children(in_leaf), 0.0)
     if isinstance(a, Shrinkage):

@@ -6,11 +6,11 @@ import numpy as np
 
 from skpolya._base_measures.clusters import cluster_base
 from skpolya._base_measures.measure import Base
-from skpolya._base_measures.scoring import Bins
+from skpolya._base_measures.scoring import Bins, FittedBase
 from skpolya._base_measures.search import search_bases
-from skpolya._base_measures.starts import log_scale, own_scale
+from skpolya._base_measures.starts import Scale, log_scale, own_scale
 from skpolya._data.column import Column
-from skpolya._data.summary import Summary
+from skpolya._data.units import Frame
 from skpolya._tree.depths import Fit
 from skpolya._tree.interpolation import interpolate
 from skpolya._tree.settings import Settings
@@ -18,14 +18,15 @@ from skpolya._types import Array
 from skpolya._univariate.compile import compile_column
 from skpolya._univariate.members import (
     Member,
+    censored_depths,
     deepest_depth,
     depth_ranges,
     forest_members,
     grow_forests,
-    histogram,
 )
+from skpolya._univariate.observations import Observations
 from skpolya._univariate.posterior import ColumnPosterior
-from skpolya._univariate.weights import weigh
+from skpolya._univariate.weights import HIDDEN_NATS, weigh
 
 _SEARCH_BINS = (48, 160)  # The least and most bins on which bases are fitted.
 _JUDGING_BINS = 320  # The least on which members are weighed.
@@ -59,51 +60,71 @@ def _blend(bases: list[Base], members: list[Member], weights: Array) -> Callable
     return pdf
 
 
-def _bins(summary: Summary, size: int, tail: Base, tail_share: float) -> Bins:
-    edges, counts = summary.thinned(size).bins(tail.bounds)
-    return Bins(edges, counts, tail_share * np.diff(tail.evaluate(edges)[0]).clip(0) + 1e-15)
+def _fit_bases(
+    scales: list[Scale], observed: Observations, tail: Base, tail_share: float, settings: Settings
+) -> tuple[list[FittedBase], Array, Bins]:
+    """Return the fitted bases, best first; their masses; and the fine bins of those masses."""
+    n_rows = scales[0].summary.total
+    size = int(np.clip(5 * n_rows**0.4, *_SEARCH_BINS))
+    brief = settings.is_margin or settings.has_kernel
+    fits = search_bases(scales, observed.bins(size, tail, tail_share), brief)
+    if observed.censored is None and (clusters := cluster_base(scales[0])) is not None:
+        fits.append(clusters)
+    n_components = max(fit.base.n_components for fit in fits)
+    size = max(_JUDGING_BINS, 2 << deepest_depth(n_rows, settings), 16 * n_components)
+    bins = observed.bins(size, tail, tail_share)
+    masses = bins.across(np.array([fit.base.evaluate(bins.edges)[0] for fit in fits])).clip(0)
+    merits = np.log(masses + bins.background) @ bins.counts - [fit.penalty for fit in fits]
+    order = np.argsort(-merits)
+    return [fits[k] for k in order], masses[order], bins
 
 
-def fit_column(column: Column, settings: Settings) -> Fit:
-    """Fit the adaptive prior to a summarised column."""
+def fit_column(
+    column: Column,
+    settings: Settings,
+    observe: Callable[[Frame], Observations] | None = None,
+) -> Fit:
+    """Fit the adaptive prior to a summarised column.
+
+    If some rows are censored, the summary is only a first guess at where they lie, and ``observe``
+    gives what is known of them in the units of a frame.
+    """
     frame, summary = column.summary.standardised(column.turn, column.periodic)
+    observed = observe(frame) if observe else Observations(summary, None)
     n_rows, bounds = summary.total, frame.bounds
     scales = [own_scale(summary, bounds, frame.periodic)]
-    if not frame.periodic:
+    # A scale fitted to a guess would pass the guess's steps on to the bases.
+    if not frame.periodic and not observe:
         scales.append(log_scale(summary, bounds))
-    flats = [scale.flat for scale in scales[-1 if settings.is_margin else 0 :]]
+    flats = [scale.flat for scale in (scales[-1:] if settings.is_margin else scales)]
     tail = flats[0] if frame.periodic else Base.single("student", [np.log(3)], 0, 1, bounds)
     # A handful of rows says little of their spread, so the tail then takes far more.
     tail_share = min(0.25 / n_rows + 2 / n_rows**2, 0.5)
 
-    coarse = _bins(summary, int(np.clip(5 * n_rows**0.4, *_SEARCH_BINS)), tail, tail_share)
-    fits = search_bases(scales, coarse, settings.is_margin or settings.has_kernel)
-    if (clusters := cluster_base(scales[0])) is not None:
-        fits.append(clusters)
-    deepest = deepest_depth(n_rows, settings)
-    size = max(_JUDGING_BINS, 2 << deepest, *(16 * fit.base.n_components for fit in fits))
-    bins = _bins(summary, size, tail, tail_share)
-    masses = [bins.across(fit.base.evaluate(bins.edges)[0]).clip(0) for fit in fits]
-    merits = np.log(masses + bins.background) @ bins.counts - [fit.penalty for fit in fits]
-    order = np.argsort(-merits)
-    fits, masses = [fits[k] for k in order], [masses[k] for k in order]
-
+    fits, masses, bins = _fit_bases(scales, observed, tail, tail_share, settings)
     bases = flats + [fit.base for fit in fits]
-    penalties = [0.0] * len(flats) + [fit.penalty for fit in fits]
+    hidden = observed.hidden_share(fits[0].base)
+    penalties = [HIDDEN_NATS * hidden] * len(flats) + [fit.penalty for fit in fits]
     bare = [
         Member(k, 0, np.ones(1), own, penalties[k])
         for k, own in enumerate(masses, len(flats))
         if settings.depths is None or 0 in settings.depths
     ]
+
     # Trees grow over the flat bases and over the best of the others.
-    planted = bases[: len(flats) + 1]
-    histograms = np.array([histogram(summary, base, max(4 << deepest, 16)) for base in planted])
-    ranges = depth_ranges(histograms, deepest, len(flats), settings)
-    chains, owners = grow_forests(histograms, ranges, frame.periodic, settings)
+    planted, deepest = bases[: len(flats) + 1], deepest_depth(n_rows, settings)
+    histograms = np.array([observed.histogram(base, 4 << deepest) for base in planted])
+    censored = observed.censored and observed.censored.under(planted)
+    ranges = (
+        censored_depths(histograms, deepest, settings)
+        if censored
+        else depth_ranges(histograms, deepest, len(flats), settings)
+    )
+    chains, owners = grow_forests(histograms, censored, ranges, frame.periodic, settings)
     u = [base.evaluate(bins.edges)[0] for base in planted]
     while True:
-        members = bare + forest_members(chains, owners, u, penalties)
-        weights = weigh(members, bins)
+        members = bare + forest_members(chains, owners, bins, u, penalties)
+        weights = weigh(members, bins, hidden)
         sampled = weights[len(bare) :] + 1e-300
         if not chains.lengthen(sampled):
             break
@@ -134,6 +155,7 @@ def fit_column(column: Column, settings: Settings) -> Fit:
         tail_share=tail_share,
         cells=column.cells,
         n_rows=n_rows,
+        censored=observed.censored,
     )
     depths = np.unique(origins[1])
     depth_weights = np.bincount(origins[1], weights)[depths]

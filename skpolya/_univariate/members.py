@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpolya._base_measures.measure import Base
-from skpolya._data.summary import Summary
+from skpolya._base_measures.scoring import Bins
+from skpolya._tree.chains import Censored
 from skpolya._tree.depths import SHALLOWEST, Chains, useful_depths
 from skpolya._tree.settings import MAX_DEPTH, Settings
 from skpolya._types import Array
@@ -14,6 +14,7 @@ _N_SWEEPS = 16  # Kept sweeps of each chain. Four times as many lower the error 
 _N_DEPTHS = 3  # For each flat base. A fourth gains nothing.
 _N_BRIEF_SWEEPS, _N_BRIEF_DEPTHS = 8, 2  # For margins.
 _MAX_NOISELESS_DEPTH = 8
+_MAX_CENSORED_DEPTH = 6  # An interval meets every piece within it, so deeper trees are slow.
 
 
 class Member(NamedTuple):
@@ -35,23 +36,15 @@ class Member(NamedTuple):
     penalty: float
 
 
+def fine_bins(depth: int) -> int:
+    """Return the number of bins on which a forest's density is read."""
+    return max(512, 8 << depth)
+
+
 def deepest_depth(n_rows: float, settings: Settings) -> int:
     """Return the depth beyond which so many rows can show nothing."""
     limit = _MAX_NOISELESS_DEPTH if settings.is_noiseless else MAX_DEPTH
     return settings.deepest(int(min(max(np.log2(n_rows) / 2 + 2.5, SHALLOWEST), limit)))
-
-
-def histogram(summary: Summary, base: Base, n_bins: int) -> Array:
-    """Count the rows that ``base`` reaches in equal bins of G(x)."""
-    u, pdf = base.evaluate(summary.knots)
-    reached = np.flatnonzero(pdf > 1e-12 * pdf.max()) if pdf.any() else np.arange(len(u))
-    first, last = reached[[0, -1]]
-    halves = np.concatenate([[0], (summary.below[1:] + summary.below[:-1]) / 2, [summary.total]])
-    ends, kept = halves[[first, last + 1]], slice(first, last + 1)
-    below = np.interp(np.arange(1, n_bins) / n_bins, u[kept], summary.below[kept], *ends)
-    counts = np.diff(np.round(np.concatenate([ends[:1], below, ends[1:]]))).astype(np.int64)
-    counts[n_bins // 2] += not counts.any()  # A chain needs a row, however light the rows are.
-    return counts
 
 
 def depth_ranges(
@@ -71,32 +64,45 @@ def depth_ranges(
     ]
 
 
+def censored_depths(histograms: Array, deepest: int, settings: Settings) -> list[list[int]]:
+    """As `depth_ranges`, where the histograms lack the censored rows and so cannot show detail."""
+    last = min(deepest, _MAX_CENSORED_DEPTH)
+    depths = settings.depths or range(min(SHALLOWEST, last), last + 1)
+    return [[depth for depth in depths if depth]] * len(histograms)
+
+
 def grow_forests(
-    histograms: Array, ranges: list[list[int]], periodic: bool, settings: Settings
+    histograms: Array,
+    censored: Censored | None,
+    ranges: list[list[int]],
+    periodic: bool,
+    settings: Settings,
 ) -> tuple[Chains, list[list[int]]]:
     """Run trees over each base's histogram. Also returns the bases under each forest."""
     depths = sorted({depth for each in ranges for depth in each})
     owners = [[k for k, each in enumerate(ranges) if depth in each] for depth in depths]
-    forests = [
-        settings.recipe.forest(depth, histograms[bases], (periodic,))
-        for depth, bases in zip(depths, owners, strict=True)
-    ]
+    forests = []
+    for depth, bases in zip(depths, owners, strict=True):
+        own = censored and censored._replace(ends=censored.ends[bases])
+        forests.append(settings.recipe.forest(depth, histograms[bases], (periodic,), own))
     return Chains(forests, _N_BRIEF_SWEEPS if settings.is_margin else _N_SWEEPS, settings), owners
 
 
 def forest_members(
-    chains: Chains, owners: list[list[int]], u: list[Array], penalties: list[float]
+    chains: Chains, owners: list[list[int]], bins: Bins, u: list[Array], penalties: list[float]
 ) -> list[Member]:
-    """Read off the members. ``u`` holds each base's G at the edges of the bins."""
+    """Read off the members. ``u`` holds each base's G at the edges of the ``bins``."""
     members = []
     for bases, forest, run in zip(owners, chains.forests, chains.runs, strict=True):
         depth, n_bins = forest.axes[0].depth, forest.histograms.shape[1]
-        heights = forest.mean_density(run.masses, max(512, 8 << depth))
+        heights = forest.mean_density(run.masses, fine_bins(depth))
         grid = np.arange(heights.shape[1] + 1) / heights.shape[1]
         for k, base in enumerate(bases):
             below = np.interp(u[base], grid, np.append(0, heights[k].cumsum()) * grid[1])
-            # The rows sit on the edges, so a bin takes the mean of its two edges' corrections.
-            ratios = run.held_out[k][np.minimum(u[base] * n_bins, n_bins - 1).astype(np.intp)]
-            masses = np.maximum(below[1:] - below[:-1], 0) * np.sqrt(ratios[1:] * ratios[:-1])
+            # Exact rows sit on the edges, so a bin takes the mean of its two edges' corrections.
+            at_edges = run.held_out[k][np.minimum(u[base] * n_bins, n_bins - 1).astype(np.intp)]
+            ratios = np.sqrt(np.multiply(*bins.at_ends(at_edges)))
+            ratios[len(ratios) - run.held_out_intervals.shape[1] :] = run.held_out_intervals[k]
+            masses = np.maximum(bins.across(below), 0) * ratios
             members.append(Member(base, depth, heights[k], masses, penalties[base]))
     return members
