@@ -70,7 +70,7 @@ def _n_telling(bins: Bins) -> int:
 def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBase]:
     """Return the bases that may earn weight, best first. A ``brief`` search tries fewer.
 
-    ``scales`` holds the column's own scale, and then a logarithmic one if there is one.
+    Families start on the first of the ``scales``, and most mixtures on the last.
     """
     n_rows, flat = bins.counts.sum(), scales[0].flat
     names = list(_BRIEF_FAMILIES if brief else _FAMILIES)
@@ -80,8 +80,9 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         names.append("uniform")
     most = min(n_rows**_SIZE_EXPONENT, n_rows / 5, _n_telling(bins) / _EDGES_A_COMPONENT)
     starts = [family_start(name, scales[0]) for name in names]
-    for scale, sizes in [(scales[-1], _SIZES[:: 1 + brief]), (scales[0], _PLAIN_SIZES)]:
-        starts += mixture_starts(scale, [size for size in sizes if size <= most])
+    starts += mixture_starts(scales[-1], [size for size in _SIZES[:: 1 + brief] if size <= most])
+    if scales[-1].flat.warp is not None:
+        starts += mixture_starts(scales[0], [size for size in _PLAIN_SIZES if size <= most])
     climbs = fit_bases(starts, bins, _N_STEPS if bins.spans is None else _N_CENSORED_STEPS)
     # Runs of overlapping bins mean nothing, so censored rows get no added normals.
     lead = max(climbs[len(names) :], key=_merit, default=None) if bins.spans is None else None

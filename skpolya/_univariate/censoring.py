@@ -18,7 +18,7 @@ from skpolya._univariate.observations import CensoredRows, Observations
 
 _MAX_INTERVALS = 200  # Distinct ones that the sampler sees. Its time is in proportion.
 _NARROW = 1 / 8  # When there are more, those with less of the mass are spread by the first guess.
-_N_EDGES = 512  # Of the first guess, between the outermost finite ends.
+_N_EDGES = 64  # Of the first guess, between the outermost finite ends. More would follow noise.
 _OPEN_STEPS = np.array([0.1, 0.25, 0.5, 1.0])  # Edges beyond those, in ranges of the ends.
 _REMOTE = 30.0  # An end this many ranges from the others is as good as open.
 _N_GUESS_STEPS = 40
@@ -167,9 +167,9 @@ def fit_intervals(
     kept, counts = _share_with_cells(cells, kept, ends, counts, _chances(ends, guess), total)
 
     scale = min(evidence, _MAX_EVIDENCE) / total
-    points, rest = _spread(ends, counts, guess)
+    spread, rest = _spread(ends, counts, guess)
     trust = _GUESSED_ROWS / (_GUESSED_ROWS + scale * counts.sum() + 1)
-    seen, guessed = _pooled(*known, (points, trust * rest)), _pooled(*known, (points, rest))
+    seen, guessed = _pooled(*known, (spread, trust * rest)), _pooled(*known, (spread, rest))
     guessed = guessed._replace(counts=scale * guessed.counts)
     if has_ties:
         summary = summarise_points(*guessed[:2])

@@ -93,10 +93,12 @@ def fit_column(
     observed = observe(frame) if observe else Observations(summary, None)
     n_rows, bounds = summary.total, frame.bounds
     scales = [own_scale(summary, bounds, frame.periodic)]
-    # A scale fitted to a guess would pass the guess's steps on to the bases.
-    if not frame.periodic and not observe:
+    flats = [scales[0].flat]
+    if observe:  # Normals start where rows are seen, and no scale is fitted to a mere guess.
+        scales.append(scales[0]._replace(summary=observed.exact))
+    elif not frame.periodic:
         scales.append(log_scale(summary, bounds))
-    flats = [scale.flat for scale in (scales[-1:] if settings.is_margin else scales)]
+        flats = [scale.flat for scale in (scales[1:] if settings.is_margin else scales)]
     tail = flats[0] if frame.periodic else Base.single("student", [np.log(3)], 0, 1, bounds)
     # A handful of rows says little of their spread, so the tail then takes far more.
     tail_share = min(0.25 / n_rows + 2 / n_rows**2, 0.5)
