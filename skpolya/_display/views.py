@@ -113,12 +113,14 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
         return View(law, bounds, np.array([-0.5, len(codes) - 0.5]), levels=levels)
 
     cells, quantiles = recording.cells, law.ppf((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
-    recorded, few = recording.record(quantiles), None
+    # Bars show the fit, so its draws are only rounded, and not moved to match the rows' counts.
+    rounding = replace(recording, levels=np.zeros(0), ranks=np.zeros((2, 0)))
+    rounded, few = rounding.record(quantiles, quantiles), None
     if cells.shares.sum() > 0.5:
-        few = _few_levels(recorded, _MAX_FLAT_LEVELS)
+        few = _few_levels(rounded, _MAX_FLAT_LEVELS)
     elif recording.resolution >= 0.5 and recording.unit >= 1:  # Counts, not rounded measurements.
-        few = _few_levels(recorded, _MAX_LEVELS)
-    stems = _stems(_alone(cells), recorded) if few is None else None
+        few = _few_levels(rounded, _MAX_LEVELS)
+    stems = None if few else _stems(_alone(cells), recording.record(quantiles, quantiles))
     if model.domain.periodic[column]:
         return View(law, bounds, bounds, cells, few, stems)
     if few is not None:
