@@ -3,7 +3,8 @@
 Each is a function from points y and shape parameters to the distribution function and the density.
 Shapes broadcast against y. They are unconstrained, and location and scale are chosen to be nearly
 orthogonal to them, which is what lets a few scoring steps fit any of them. A fitted model stores a
-family's name and shapes, so a name keeps its meaning for good.
+family's name and shapes, so a name keeps its meaning for good, whether or not the search still
+tries it.
 """
 
 from collections.abc import Callable
@@ -117,25 +118,25 @@ def plateau(y: Array, log_left: Array, log_right: Array) -> Pair:
 class Family(NamedTuple):
     """A family with, for each shape, its starting value and the limits of its range.
 
-    ``log_steepness`` takes the shapes, and is 0 where a member falls to nothing as gently as a
-    straight line does, and log 2 where it stops at a cliff.
+    ``extremity`` takes the shapes. It is at most 0 for a mild member, and about 1 for one that stops
+    at a cliff or has a very heavy tail.
     """
 
     evaluate: Callable[..., Pair]
     shapes: tuple[tuple[float, float, float], ...] = ()
-    log_steepness: Callable[..., float] = lambda *_: -np.inf
+    extremity: Callable[..., float] = lambda *_: 0.0
 
 
 FAMILIES = {
     "normal": Family(normal),
     "student": Family(student, ((1.5, -1.5, 4.0),)),
-    "subbotin": Family(subbotin, ((0.7, -0.5, 3.0),), lambda log_power: (log_power - 1.6) / 2),
-    "johnson": Family(johnson, ((0.0, -4.0, 4.0), (-0.7, -2.0, 2.0))),
-    "lognormal": Family(lognormal, ((0.2, -20.0, 20.0),)),
-    "gamma": Family(gamma, ((0.3, 0.02, 5.0),), lambda skew: np.log(2 * skew**2)),
-    "beta": Family(beta, ((1.0, -2.0, 4.0), (1.0, -2.0, 4.0)), lambda *logs: np.log(2) - min(logs)),
+    "subbotin": Family(subbotin, ((0.7, -0.5, 3.0),), lambda log_power: 0.7 * (log_power - 1.6)),
+    "johnson": Family(johnson, ((0.0, -4.0, 4.0), (-0.7, -2.0, 2.0)), lambda _, tail: 1.5 * tail),
+    "lognormal": Family(lognormal, ((0.2, -20.0, 20.0),), lambda skew: abs(skew) - 1),
+    "gamma": Family(gamma, ((0.3, 0.02, 5.0),), lambda skew: np.log2(2 * skew**2)),
+    "beta": Family(beta, ((1.0, -2.0, 4.0),) * 2, lambda *logs: 1 - min(logs) / np.log(2)),
     "pareto": Family(pareto, ((0.2, -0.9, 10.0),)),
     "truncated": Family(truncated, ((0.0, -6.0, 3.0),)),
     "uniform": Family(uniform),
-    "plateau": Family(plateau, ((-2.0, -40.0, 2.0), (-2.0, -40.0, 2.0))),
+    "plateau": Family(plateau, ((-2.0, -40.0, 2.0),) * 2),
 }

@@ -15,7 +15,8 @@ _DAMPING = 0.003  # The first step's ridge, for each row: more is safer and slow
 _HOPELESS = 25.0  # A base that cannot come within this many nats of the best is left.
 _OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
 _COMPONENT_PRICE = 1.75  # Nats for each added normal: less finds more peaks, true and false.
-_CLIFF_PRICE = 5.0  # Nats for an abrupt end, which a fit can always put on the outermost row.
+_EXTREME_PRICE = 5.0  # Nats for a cliff or a very heavy tail, which a few rows can always suggest.
+_NARROW_PRICE = 1.0  # Times the log of how narrow a component is: it had more places to try.
 _FAMILY_PRICE = 1.0  # Nats for any family but the normal.
 
 
@@ -48,6 +49,10 @@ class Bins(NamedTuple):
         low, high = self.at_ends(cumulative)
         return high - low
 
+    def n_telling(self) -> int:
+        """Return how many of the edges end a bin that holds at least about half a row."""
+        return len(np.unique(np.array(self.at_ends(self.edges))[:, self.counts > 0.4]))
+
 
 class FittedBase(NamedTuple):
     """A base at the mode of its posterior.
@@ -74,8 +79,8 @@ class FittedBase(NamedTuple):
         scales = np.abs(base.components[1])
         occam = half_log_det + np.log(scales.max() / scales).sum() - log_prior
         choices = _COMPONENT_PRICE * (len(scales) - 1) + _FAMILY_PRICE * (base.family != "normal")
-        steepness = FAMILIES[base.family].log_steepness(*base.shapes) / np.log(2)
-        choices += _CLIFF_PRICE * min(max(steepness, 0), 2)
+        choices += _EXTREME_PRICE * min(max(FAMILIES[base.family].extremity(*base.shapes), 0), 2)
+        choices += _NARROW_PRICE * np.log(np.median(scales) / scales.min())
         return cls(base, information, float(_OCCAM_SHARE * occam + choices))
 
     def root(self) -> Array:

@@ -12,7 +12,7 @@ from skpolya._types import Array
 _BRIEF_FAMILIES = ("normal", "lognormal", "johnson")
 _FAMILIES = (*_BRIEF_FAMILIES, "gamma", "subbotin", "beta")
 _SIZES = (2, 3, 4, 6, 9, 13)  # How many normals the mixtures on the logarithmic scale start with,
-_PLAIN_SIZES = (5, 10)  # and those on the column's own.
+_PLAIN_SIZES = (2, 5, 10)  # and those on the column's own.
 _SIZE_EXPONENT = 0.35  # A column of n rows tries sizes up to n to this power.
 _EDGES_A_COMPONENT = 4  # With fewer, a mixture could fit a histogram's counts by any wiggle.
 _FEW_ROWS = 8  # Fewer cannot tell one family from another.
@@ -62,11 +62,6 @@ def _additions(climb: Climb, bins: Bins) -> list[Base]:
     return starts
 
 
-def _n_telling(bins: Bins) -> int:
-    """Return how many of the edges end a bin that holds at least about a row."""
-    return len(np.unique(np.array(bins.at_ends(bins.edges))[:, bins.counts > 0.4]))
-
-
 def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBase]:
     """Return the bases that may earn weight, best first. A ``brief`` search tries fewer.
 
@@ -78,7 +73,7 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         names = ["normal"]
     if np.isfinite(flat.bounds).all() and n_rows >= _FEW_ROWS:
         names.append("uniform")
-    most = min(n_rows**_SIZE_EXPONENT, n_rows / 5, _n_telling(bins) / _EDGES_A_COMPONENT)
+    most = min(n_rows**_SIZE_EXPONENT, n_rows / 5, bins.n_telling() / _EDGES_A_COMPONENT)
     starts = [family_start(name, scales[0]) for name in names]
     starts += mixture_starts(scales[-1], [size for size in _SIZES[:: 1 + brief] if size <= most])
     if scales[-1].flat.warp is not None:

@@ -19,6 +19,7 @@ _N_SOFTNESSES = 9  # Values of ε, from the tightest spacing of the quantiles up
 _MAX_SOFTNESS = 8.0  # In deviations. The scale is then as good as linear.
 _LEVELS = (np.arange(48) + 0.5) / 48  # The quantiles on which they are judged.
 _MAX_EVIDENCE = 100  # Rows' worth. With more, the choice would jump from one scale to the next.
+_BEND_PRICE = 100.0  # Over n: nats against a sharp bend, which a few rows can favour by chance.
 _BULK_REACH = 1.5  # Rows this many central ranges from the middle are outliers to a flat base.
 _SHOULDER = 0.35  # A flat base's shoulder, in spacings of the outermost rows.
 _LEAST_SHOULDER = 2.0  # In deviations over n: a few rows may stop abruptly by chance.
@@ -77,7 +78,9 @@ def log_scale(summary: Summary, bounds: Array) -> Scale:
     )
     y = (z - poles[:, None, None]) * np.exp(-logs)[:, None]
     misfits = np.log(np.arcsinh(y).std(axis=2) + 1e-300) + logs + np.log1p(y * y).mean(axis=2) / 2
-    weights = softmax(-min(summary.total, _MAX_EVIDENCE) * misfits)
+    bends = np.log1p(1 / np.hypot(poles[:, None], np.exp(logs)))
+    price = _BEND_PRICE / summary.total
+    weights = softmax(-min(summary.total, _MAX_EVIDENCE) * misfits - price * bends)
     places = np.arange(len(poles))
     pole = np.array(
         [np.interp(weights.sum(axis=1) @ places, places, poles), np.exp(weights.sum(axis=0) @ logs)]

@@ -118,7 +118,7 @@ def fit_column(
     histograms = np.array([observed.histogram(base, 4 << deepest) for base in planted])
     censored = observed.censored and observed.censored.under(planted)
     ranges = (
-        censored_depths(histograms, deepest, settings)
+        censored_depths(histograms, deepest, bins, settings)
         if censored
         else depth_ranges(histograms, deepest, len(flats), settings)
     )

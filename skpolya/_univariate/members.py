@@ -64,9 +64,12 @@ def depth_ranges(
     ]
 
 
-def censored_depths(histograms: Array, deepest: int, settings: Settings) -> list[list[int]]:
-    """As `depth_ranges`, where the histograms lack the censored rows and so cannot show detail."""
-    last = min(deepest, _MAX_CENSORED_DEPTH)
+def censored_depths(histograms: Array, deepest: int, bins: Bins, settings: Settings) -> list[list[int]]:
+    """As `depth_ranges`, where the histograms lack the censored rows and so cannot show detail.
+
+    Leaves much finer than the ``bins`` would only copy the steps between their counts.
+    """
+    last = min(deepest, _MAX_CENSORED_DEPTH, max(bins.n_telling().bit_length(), SHALLOWEST))
     depths = settings.depths or range(min(SHALLOWEST, last), last + 1)
     return [[depth for depth in depths if depth]] * len(histograms)
 
