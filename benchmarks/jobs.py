@@ -92,6 +92,8 @@ def adversarial_forest(train, n_rows):
     labels = dict.fromkeys(train.select_dtypes(exclude="number"), "category")
     model = arf(train.astype(labels), verbose=False)
     model.forde()
+    # arfpy reads these by position, which pandas no longer allows.
+    model.factor_cols, model.object_cols = model.factor_cols.values, model.object_cols.values
     rows = model.forge(n_rows)
     for name in train.select_dtypes("number"):
         values = np.unique(train[name])

@@ -20,10 +20,17 @@ from skpolya._estimators.fitting import (
     Result,
     comparable_bandwidth,
     fit_adaptive,
+    fit_censored,
     fit_paper,
     sphere_domain,
 )
-from skpolya._estimators.inputs import check_angles, check_bounds, check_values, read_weights
+from skpolya._estimators.inputs import (
+    check_angles,
+    check_bounds,
+    check_values,
+    read_ends,
+    read_weights,
+)
 from skpolya._estimators.pickling import StoredEstimator
 from skpolya._estimators.schema import Schema, check_table
 from skpolya._multivariate.out_of_bag import OutOfBag
@@ -92,6 +99,36 @@ class DensityCore(DensityMixin, StoredEstimator):
         else:
             result = fit_adaptive(rows, weights, domain, reading, settings)
         return self._keep(table, schema, result, reading, weights.total)
+
+    @default_errstate
+    def fit_intervals(
+        self, lower: ArrayLike, upper: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit one column whose rows are known only to lie in intervals.
+
+        Parameters
+        ----------
+        lower, upper : array-like of shape (n_samples,)
+            Each row lies above ``lower`` and at or below ``upper``. Equal ends are an exact value,
+            and an infinite end is censoring.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in `fit`. For a histogram, pass the edges of its bins and their counts.
+
+        Returns
+        -------
+        self : object
+        """
+        params = self._parameters()
+        parameters.check_takes_intervals(params)
+        domain = parameters.read_domain(params, np.zeros(1, int))
+        lower, upper = read_ends(lower, upper, domain)
+        settings = parameters.read_settings(params, len(lower), 1)
+        weights = read_weights(sample_weight, len(lower), settings.workers)
+        known = np.where(np.isfinite(upper), upper, lower)[:, None]
+        correlation = parameters.read_correlation(params) or autocorrelation_time(known)
+        reading = Reading(None, [None], correlation)
+        result = fit_censored(lower, upper, weights, domain, reading, settings)
+        return self._keep(known, Schema.learn(known, None, None), result, reading, weights.total)
 
     def _keep(
         self, table: Any, schema: Schema, result: Result, reading: Reading, n_rows: float

@@ -19,6 +19,7 @@ from skpolya._paper.entry import fit_paper_prior
 from skpolya._tree.depths import Fit
 from skpolya._tree.settings import Settings
 from skpolya._types import Array
+from skpolya._univariate.censoring import fit_intervals
 from skpolya._univariate.ensemble import fit_column
 
 _ENTROPY_DRAWS = 256
@@ -101,6 +102,25 @@ def fit_adaptive(
     column = reading.reader(domain, 0).read(X[:, 0], weights, settings.workers)
     fit = fit_column(column, replace(settings, is_noiseless=column.is_noiseless))
     return Result(_model(fit, domain, [column.recording()], settings.entropy), fit)
+
+
+def fit_censored(
+    lower: Array,
+    upper: Array,
+    weights: Weights,
+    domain: Domain,
+    reading: Reading,
+    settings: Settings,
+) -> Result:
+    """Fit the default prior to one column whose rows lie in intervals."""
+    given = weights.of(slice(None))
+    counts = (np.ones(len(lower)) if given is None else given) / reading.correlation
+    used = counts > 0
+    fit = fit_intervals(lower[used], upper[used], counts[used], domain, settings)
+    recording = replace(
+        Recording.exact(domain.bounds[0], bool(domain.periodic[0])), cells=fit.posterior.cells
+    )
+    return Result(_model(fit, domain, [recording], settings.entropy), fit)
 
 
 def fit_paper(

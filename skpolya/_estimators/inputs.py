@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 
 from skpolya._data.domain import Domain
 from skpolya._data.tally import Weights, as_counts
@@ -84,3 +84,29 @@ def check_bounds(extremes: Array, domain: Domain, labels: Any) -> None:
             f"X has the value {extremes[k, side]} in {column_name(labels, k)}, "
             f"outside its bounds ({low}, {high})."
         )
+
+
+def read_ends(lower: Any, upper: Any, domain: Domain) -> tuple[Array, Array]:
+    """Check the ends of intervals that are meant to lie in a one-column ``domain``."""
+    options = {"dtype": float, "ensure_2d": False, "ensure_all_finite": False}
+    ends = [
+        column_or_1d(check_array(each, input_name=name, **options))
+        for each, name in ((lower, "lower"), (upper, "upper"))
+    ]
+    check_consistent_length(*ends)
+    (low, high), (lower, upper) = domain.bounds[0], ends
+    is_open = lower < upper
+    faults = {
+        "has a missing end; use -inf or inf for an open one": np.isnan(ends).any(axis=0),
+        "is reversed": lower > upper,
+        "is empty": (lower == np.inf) | (upper == -np.inf),
+        f"has an end beyond ±{_LARGEST:g}": (np.isfinite(ends) & (np.abs(ends) > _LARGEST)).any(0),
+        f"is empty within the bounds ({low}, {high})": (upper < low)
+        | (lower > high)
+        | (is_open & ((upper == low) | (lower == high))),
+        f"leaves the period ({low}, {high})": domain.periodic & ((lower < low) | (upper > high)),
+    }
+    for fault, rows in faults.items():
+        for row in np.flatnonzero(rows)[:1]:
+            raise ValueError(f"Interval {row}, from {lower[row]} to {upper[row]}, {fault}.")
+    return lower, upper

@@ -233,6 +233,13 @@ def check_width(params: dict[str, Any], shape: tuple[int, ...]) -> None:
         )
 
 
+def check_takes_intervals(params: dict[str, Any]) -> None:
+    """Refuse the parameters that intervals leave no room for."""
+    if read_kernel(params) or any(read_resolutions(params, 1)) or is_spherical(params, 1):
+        raise ValueError("fit_intervals takes no bandwidth or resolution: the intervals give them.")
+    check_choice("prior, in fit_intervals,", params["prior"], ("adaptive",))
+
+
 def check_categories(params: dict[str, Any], schema: Schema) -> None:
     """Refuse categorical columns where only numbers make sense."""
     for k in np.flatnonzero(schema.n_levels)[:1]:

@@ -8,6 +8,7 @@ from skpolya._arrays import default_errstate
 from skpolya._checks import check_flag, check_int, check_number, refuse
 from skpolya._estimators.core import DensityCore
 from skpolya._estimators.schema import check_table
+from skpolya._laws.drawn_tables import DrawnTables
 from skpolya._laws.law import Law
 from skpolya._laws.table import Table
 from skpolya._random import Seed, generator
@@ -21,8 +22,8 @@ class UncertaintyMethods(DensityCore):
         check_is_fitted(self)
         if not isinstance(self._model.density, Table):
             raise ValueError(
-                f"{method} needs a fit to one column of numbers. "
-                "Use the law that marginal(column) or conditional(X, column) returns."
+                f"{method} needs a fit to one column of numbers. Fit that column alone, or use "
+                "the law that marginal(column) or conditional(X, column) returns."
             )
         return self._model.density
 
@@ -66,14 +67,41 @@ class UncertaintyMethods(DensityCore):
 
     def _posterior_rows(self, X: ArrayLike) -> Array:
         rows = self._rows(X)
+        self._check_posterior()
+        if np.isnan(rows).any():
+            raise ValueError("X contains NaN, but posterior draws and bands need every cell.")
+        return rows
+
+    def _check_posterior(self) -> None:
         if self._model.posterior is None:
             raise ValueError(
                 "Posterior draws and bands need a fit to one or two columns of numbers. "
                 "Fit the columns of interest by themselves."
             )
-        if np.isnan(rows).any():
-            raise ValueError("X contains NaN, but posterior draws and bands need every cell.")
-        return rows
+
+    @default_errstate
+    def sample_laws(self, n_draws: int, random_state: Seed = None) -> Law:
+        """Draw laws from the posterior of a fit to one column.
+
+        Any summary of the draws, such as their ``mean()`` or ``ppf(0.9)``, is a sample from that
+        summary's posterior, and its quantiles are a credible interval.
+
+        Parameters
+        ----------
+        n_draws : int
+        random_state : int, RandomState, Generator or None, default=None
+
+        Returns
+        -------
+        laws : Law
+            Of shape (n_draws,).
+        """
+        table = self._table("sample_laws")
+        model, rng = self._model, generator(random_state)
+        self._check_posterior()
+        n_draws = check_int("n_draws", n_draws, 1)
+        source = DrawnTables.of(table, lambda x: model.draw(x[:, None], n_draws, rng), n_draws)
+        return model.as_law(source, 0)
 
     @default_errstate
     def sample_densities(

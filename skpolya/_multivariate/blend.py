@@ -26,7 +26,6 @@ from skpolya._tree.settings import Settings
 from skpolya._types import Array
 from skpolya._univariate.ensemble import fit_column
 
-
 _MOSTLY_FLAT = 0.9  # The rest of a column of classes is taken to depend on nothing but its class.
 _MAX_STEPS = 32
 

@@ -120,7 +120,11 @@ def _partition(
         near = rows.z.clip(-10, 10)
         axes = np.linalg.eigh(np.cov(near.T, aweights=rows.counts, ddof=0))[1][:, -n_axes:]
         rows, missing, floor = rows._replace(z=rows.z @ axes), None, floor @ axes**2
-    fewest = max(plan.fewest, min(_ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1], _SM * len(rows.z)), 2)
+    fewest = max(
+        plan.fewest,
+        min(_ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1], _SM * len(rows.z)),
+        2,
+    )
     return grow(rows, missing, bags, floor, plan.depths.max(), fewest, rng), len(floor)
 
 
