@@ -12,6 +12,7 @@ from scipy import signal, stats
 
 from skpolya import CategoricalLaw, Law, PolyaForestDensity
 from skpolya._laws.table import Table
+from skpolya._laws.tracing import trace
 
 
 class Mixtures:
@@ -94,6 +95,13 @@ def test_a_small_distant_peak_is_found_in_every_law_of_a_large_batch():
     np.testing.assert_allclose(law.modes(), places, atol=2e-3)
     np.testing.assert_allclose(law.var(), 1 + 0.98 * 0.02 * places[:, 1] ** 2, rtol=4e-3)
     assert {len(region) for region in law.hdi(0.999)} == {2}
+
+
+def test_a_faint_wide_part_that_sets_the_variance_takes_few_points():
+    source = Mixtures(stats.norm(), [1 - 1e-4, 1e-4], 0.0, [1e-6, 1.0])
+    assert Law(source, False).var() == pytest.approx(1e-4, rel=5e-3)
+    ((_, outline),) = trace(source, np.zeros(0))
+    assert len(outline.x) < 1000
 
 
 def test_a_table_with_tails_against_quadrature(rng):

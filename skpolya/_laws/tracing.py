@@ -99,12 +99,15 @@ def _refine(source: Source, rows: Array, starts: Array, draws: Array) -> Outline
     joined = np.flatnonzero(local[:-1] == local[1:])
     local, ends, end_logs = local[joined], _pairs(x, joined), _pairs(logs, joined)
 
-    def weight(top: Array) -> Array:
-        """Bound each segment's share of its law's mass and variance."""
+    def masses_and_squares(height: Array) -> tuple[Array, Array]:
+        """Return each segment's mass at a log ``height``, and its part of the second moment."""
+        masses = (ends[1] - ends[0]) * np.exp(height)
         distances = np.abs(ends.mean(axis=0) - centres[local]) / spreads[local]
-        return (ends[1] - ends[0]) * np.exp(top) * (1 + distances.clip(0, 1e50) ** 2 / 2)
+        return masses, masses * distances.clip(0, 1e50) ** 2
 
-    felt = weight(end_logs.max(axis=0)) > _NEGLIGIBLE
+    # Each law's second moment, in squared spreads. It grows as mass that no draw hit is found.
+    moments = np.full(len(rows), 2.0)
+    felt = np.add(*masses_and_squares(end_logs.max(axis=0))) > _NEGLIGIBLE
     local, ends, end_logs = local[felt], ends[:, felt], end_logs[:, felt]
     for _ in range(_MAX_HALVINGS):
         if not len(local):
@@ -113,7 +116,10 @@ def _refine(source: Source, rows: Array, starts: Array, draws: Array) -> Outline
         logs = log_density(source, x, rows[local])
         nodes.append((local, x, logs))
         errors = np.minimum(np.abs(logs - end_logs.mean(axis=0)), 1)
-        weights = weight(np.maximum(end_logs.max(axis=0), logs))
+        _, least = masses_and_squares(np.minimum(end_logs.min(axis=0), logs))
+        moments = np.maximum(moments, np.bincount(local, least, len(rows)))
+        masses, squares = masses_and_squares(np.maximum(end_logs.max(axis=0), logs))
+        weights = masses + squares / moments[local]
         rough = (errors > _TOLERANCE) & (errors * weights > _NEGLIGIBLE) | (weights > _LARGE)
         rough &= (ends[0] < x) & (x < ends[1])
         local = local[rough].repeat(2)
