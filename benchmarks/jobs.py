@@ -89,12 +89,11 @@ def adversarial_forest(train, n_rows):
 
     np.random.seed(0)  # noqa: NPY002  arfpy draws on the global state.
     np.in1d = np.isin  # noqa: NPY201  arfpy still calls it by the name that NumPy has dropped.
+    # It also reads columns by both label and position, which pandas allows only if they agree.
     labels = dict.fromkeys(train.select_dtypes(exclude="number"), "category")
-    model = arf(train.astype(labels), verbose=False)
+    model = arf(train.astype(labels).set_axis(range(train.shape[1]), axis=1), verbose=False)
     model.forde()
-    # arfpy reads these by position, which pandas no longer allows.
-    model.factor_cols, model.object_cols = model.factor_cols.values, model.object_cols.values
-    rows = model.forge(n_rows)
+    rows = model.forge(n_rows).set_axis(train.columns, axis=1)
     for name in train.select_dtypes("number"):
         values = np.unique(train[name])
         rows[name] = values[((values[1:] + values[:-1]) / 2).searchsorted(rows[name].astype(float))]

@@ -12,7 +12,7 @@ from answers_of_a_model import LEVELS, answers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from skpolya import PolyaForestDensity
+from skpolya import PolyaClassifier, PolyaForestDensity, PolyaOutlierDetector
 from skpolya._tree.shrinkage import Constants
 
 FOLDER = Path(__file__).parent / "stored"
@@ -74,6 +74,12 @@ def test_an_old_pickle_loads_before_skpolya_is_imported():
 def test_a_pickle_names_only_its_public_class(Estimator, rng, d):
     estimator = Estimator().fit(rng.normal(size=(50, d)))
     assert classes_named(estimator) == {f"skpolya.{Estimator.__name__}"}
+
+
+@pytest.mark.parametrize("cls", [PolyaOutlierDetector, PolyaClassifier])
+def test_the_jobs_use_the_stored_format(rng, cls):
+    estimator = cls().fit(rng.normal(size=(50, 2)), rng.integers(2, size=50))
+    assert classes_named(estimator) == {f"skpolya.{cls.__name__}"}
 
 
 def test_retuning_the_prior_leaves_stored_bands_alone(monkeypatch, rng):

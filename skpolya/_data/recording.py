@@ -19,7 +19,7 @@ class Recording:
     Attributes
     ----------
     cells : the values that keep a flat cell in the density.
-    levels, ranks : (n,) and (2, n) the repeated values, and the shares of rows below and up to each.
+    levels, ranks : (n,) and (2, n) the repeated values, and the shares below and up to each.
     start : where a periodic column's ranks begin.
     unit : every value is a multiple of this decimal number; 0 if there is none.
     least : 0 if no value is negative, else minus infinity.

@@ -70,7 +70,8 @@ def _from_pandas(series: Any) -> tuple[Array, Dtype]:
         return series.to_numpy(), Dtype(dtype.name)
     if dtype.kind in "fiu":
         return series.to_numpy(float, na_value=np.nan), Dtype(str(dtype))
-    return series.to_numpy(object), Dtype(str(dtype))
+    # pandas would read "string[pyarrow]" as another type than the one that it so names.
+    return series.to_numpy(object), Dtype(str(dtype).replace("string[pyarrow]", "utf8[pyarrow]"))
 
 
 def _from_polars(series: Any) -> tuple[Array, Dtype]:

@@ -64,7 +64,9 @@ def depth_ranges(
     ]
 
 
-def censored_depths(histograms: Array, deepest: int, bins: Bins, settings: Settings) -> list[list[int]]:
+def censored_depths(
+    histograms: Array, deepest: int, bins: Bins, settings: Settings
+) -> list[list[int]]:
     """As `depth_ranges`, where the histograms lack the censored rows and so cannot show detail.
 
     Leaves much finer than the ``bins`` would only copy the steps between their counts.
