@@ -55,6 +55,8 @@ def tidy(axes: Array) -> None:
         for axis in (ax.xaxis, ax.yaxis):
             if isinstance(axis.get_major_locator(), AutoLocator):
                 axis.get_major_locator().set_params(nbins=4)
+            elif len(axis.get_majorticklocs()) > 10:
+                axis.set_tick_params(labelsize="xx-small")
         ax.xaxis.offsetText.set(visible=i == size - 1, size="small")
         ax.yaxis.offsetText.set(visible=j == 0 and i > 0, size="small")
         ax.xaxis.label.set_visible(i == size - 1)

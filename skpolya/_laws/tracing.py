@@ -16,7 +16,7 @@ _LARGE = 0.05  # No segment keeps more mass: across an inflection, it can look s
 _MAX_HALVINGS = 60
 _N_DRAWS = (48, 768)  # The draws that locate a law's mass: at first, and if some was missed.
 _MISSED = 3e-3  # The mass that counts as missed: just over the outline's own error.
-_TAIL = np.geomspace(0.1, 1e4, 7)  # Where a search starts in a tail, in ranges of the draws.
+_TAIL = np.geomspace(0.1, 1e10, 12)  # Where a search starts in a tail, in ranges of the draws.
 _TAIL_RATIO, _TAIL_REACH = 1.17, 1e5  # Between the distances of nodes past the knots; the last.
 
 
