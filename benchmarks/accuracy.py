@@ -1,17 +1,30 @@
 """Errors and false peaks in one column, where the truth is known."""
 
+from functools import partial
 from itertools import product
 
 import pandas as pd
 from scipy.stats import gmean
 
 from . import publish, store
-from .contenders import KERNELS, ONE_COLUMN_PEERS, OURS, TUNED_KDE, fit_column
-from .densities import DENSITIES, FURTHER, SEEDS, STANDARD, UNIMODAL, draw, errors, has_false_peak
+from .contenders import ONE_COLUMN_PEERS, OURS, TUNED_KDE, fit_column, fit_estimator
+from .densities import (
+    DENSITIES,
+    FURTHER,
+    REAL,
+    SEEDS,
+    STANDARD,
+    UNIMODAL,
+    draw,
+    errors,
+    has_false_peak,
+)
+from .shapes import ORIGINS
 
-PEAK_SEEDS = {300: 13, 3000: 13}
-GROUPS = {"standard": STANDARD, "further": FURTHER}
-BEST_KERNEL = "best kernel"
+PEAK_SEEDS = {300: 25, 3000: 13}
+GROUPS = {"real": REAL, "standard": STANDARD, "further": FURTHER}
+BEST_PEER = "best peer on each"
+NO_TREES = "our depth=0"
 
 
 def measure_peers():
@@ -20,21 +33,34 @@ def measure_peers():
 
 
 def measure():
-    store.save("accuracy", _errors(OURS))
+    store.save("accuracy", _errors(OURS | {NO_TREES: partial(fit_estimator, "forest", depth=0)}))
     store.save("peaks", _false_peaks(OURS))
 
 
 def report():
     results = store.load("accuracy", "accuracy_peers")
+    rivals = [*ONE_COLUMN_PEERS, BEST_PEER, NO_TREES]
     for group, names in GROUPS.items():
         subset = results[results.density.isin(list(names))]
         hellinger = _mean_errors(subset, "hellinger")
-        peers = [TUNED_KDE, BEST_KERNEL, *(p for p in ONE_COLUMN_PEERS if p != TUNED_KDE)]
-        _write_ratios(f"accuracy_{group}", {"Hellinger": hellinger}, peers)
+        pairs = [("forest", rival) for rival in rivals] + [("spline", TUNED_KDE)]
+        _write_ratios(f"accuracy_{group}", {"Hellinger": hellinger}, pairs)
         others = {"L1": _mean_errors(subset, "l1"), "KL": _mean_errors(subset, "kl")}
-        _write_ratios(f"accuracy_{group}_l1_kl", others, peers)
+        _write_ratios(
+            f"accuracy_{group}_l1_kl", others, list(product(OURS, [TUNED_KDE, BEST_PEER]))
+        )
         publish.write_table(f"accuracy_{group}_errors", hellinger * 1e4, publish.significant)
     _plot(_mean_errors(results, "hellinger"))
+
+    origins = pd.DataFrame(
+        {
+            "column": f"`{table}`: {column}",
+            "smoothed on": "log scale" if logarithmic else "own scale",
+            "credit": credit,
+        }
+        for table, column, logarithmic, credit in ORIGINS.values()
+    )
+    publish.write_table("accuracy_shapes", origins.set_axis(pd.Index(ORIGINS, name="shape")))
 
     peaks = store.load("peaks", "peaks_peers")
     shares = publish.pivot(peaks, ["method"], "n", "false_peak")
@@ -68,18 +94,18 @@ def _mean_errors(results, error):
 
 def _ratios(means, peer, ours):
     """The peer's error over ours, with a row for each density and a column for each n."""
-    theirs = means[list(KERNELS)].min(axis=1) if peer == BEST_KERNEL else means[peer]
+    theirs = means[list(ONE_COLUMN_PEERS)].min(axis=1) if peer == BEST_PEER else means[peer]
     return (theirs / means[ours]).unstack("n").reindex(means.index.unique("density"))
 
 
-def _write_ratios(name, means_by_error, peers):
+def _write_ratios(name, means_by_error, pairs):
     def summarise(ratios):
         figures = gmean(ratios), ratios.median(), ratios.min()
         return " / ".join(f"{figure:.2f}".replace("inf", "∞") for figure in figures)
 
     rows = {
         (error, ours, peer): _ratios(means, peer, ours).apply(summarise)
-        for (error, means), ours, peer in product(means_by_error.items(), OURS, peers)
+        for (error, means), (ours, peer) in product(means_by_error.items(), pairs)
     }
     table = pd.DataFrame(rows).T.rename_axis(["error", "estimator", "peer"])
     publish.write_table(name, table, note="Geometric mean / median / minimum over the densities.")
@@ -87,13 +113,14 @@ def _write_ratios(name, means_by_error, peers):
 
 def _plot(means):
     axes = publish.figure(len(SEEDS))
-    axes[0].figure.set_figheight(7.5)
+    axes[0].figure.set_figheight(9.5)
     for ax, n in zip(axes, SEEDS, strict=True):
         for ours, marker in zip(OURS, "ox", strict=True):
             ratios = _ratios(means, TUNED_KDE, ours)[n]
             ax.semilogx(ratios, ratios.index, marker, label=ours)
         ax.axvline(1, color="black", linewidth=0.8)
-        ax.axhline(len(STANDARD) - 0.5, color="grey", linestyle=":")
+        for border in (len(REAL), len(REAL) + len(STANDARD)):
+            ax.axhline(border - 0.5, color="grey", linestyle=":")
         ax.grid(axis="y", alpha=0.3)
         ax.set(title=f"n = {n:,}", xlabel="tuned KDE's error over ours")
         ax.set_ylim(len(DENSITIES), -1)

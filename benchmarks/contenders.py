@@ -58,6 +58,15 @@ def kde1d(X):
     return lambda queries: model.logpdf(queries[:, 0])
 
 
+def getdist(X):
+    from getdist import MCSamples, chains
+
+    chains.print_load_details = False
+    density = MCSamples(samples=X, names=["x"]).get1DDensity("x")
+    heights = density.P.clip(0) / np.trapezoid(density.P.clip(0), density.x)
+    return lambda queries: np.log(np.interp(queries[:, 0], density.x, heights, 0, 0) + 1e-300)
+
+
 def whitened_kde(X):
     variances, axes = np.linalg.eigh(np.cov(X, rowvar=False))
     whitening = axes / np.sqrt(variances)
@@ -95,7 +104,13 @@ def vine(X):
 
 
 OURS = {name: partial(fit_estimator, name) for name in ESTIMATORS}
-KERNELS = {TUNED_KDE: tuned_kde, "Scott": scott_kde, "ISJ": isj_kde, "Kde1d": kde1d}
+KERNELS = {
+    TUNED_KDE: tuned_kde,
+    "Scott": scott_kde,
+    "ISJ": isj_kde,
+    "Kde1d": kde1d,
+    "getdist": getdist,
+}
 ONE_COLUMN_PEERS = KERNELS | {"mixture": bic_mixture}
 MULTI_COLUMN_PEERS = {
     TUNED_KDE: tuned_kde,

@@ -9,7 +9,7 @@ from scipy.signal import find_peaks
 from .shapes import ORIGINS, Shape
 from .truths import Tabulated, Truth
 
-SEEDS = {200: 8, 2000: 4, 20000: 4}
+SEEDS = {200: 12, 2000: 6, 20000: 4}
 
 
 def _normals(weights, means, deviations):

@@ -16,7 +16,6 @@ _HOPELESS = 25.0  # A base that cannot come within this many nats of the best is
 _OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
 _COMPONENT_PRICE = 1.75  # Nats for each added normal: less finds more peaks, true and false.
 _EXTREME_PRICE = 5.0  # Nats for a cliff or a very heavy tail, which a few rows can always suggest.
-_NARROW_PRICE = 1.0  # Times the log of how narrow a component is: it had more places to try.
 _FAMILY_PRICE = 1.0  # Nats for any family but the normal.
 
 
@@ -80,7 +79,6 @@ class FittedBase(NamedTuple):
         occam = half_log_det + np.log(scales.max() / scales).sum() - log_prior
         choices = _COMPONENT_PRICE * (len(scales) - 1) + _FAMILY_PRICE * (base.family != "normal")
         choices += _EXTREME_PRICE * min(max(FAMILIES[base.family].extremity(*base.shapes), 0), 2)
-        choices += _NARROW_PRICE * np.log(np.median(scales) / scales.min())
         return cls(base, information, float(_OCCAM_SHARE * occam + choices))
 
     def root(self) -> Array:

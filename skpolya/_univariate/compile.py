@@ -11,17 +11,20 @@ from skpolya._laws.refinement import TOLERANCE, tabulate
 from skpolya._laws.table import Table
 from skpolya._types import Array
 
+# On an open side, the table's own power tail takes over this far from the centre. Further out, a
+# heavy-tailed base would set the variance by extrapolation alone.
+_REACH_IN_SCALES, _REACH_IN_RANGES = 4.0, 1.25
 _NOISE_SHARE = 0.03  # The table's error in the log density is at most this over √n.
 
 
 def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
-    """Return knots on the rows, on every component, and far out into open tails."""
+    """Return knots on the rows, on every component, and out into open tails."""
     centre, scale = column.summary.frame()
-    # The table runs to the bounds, or well past the rows, but never over 1e50 scales.
+    # The table runs to the bounds, or some way past the rows, but never over 1e50 scales.
     ends = column.summary.knots[[0, -1]]
     reach = np.where(
         np.isinf(column.bounds),
-        1e3 * scale + 10 * np.abs(ends - centre),
+        _REACH_IN_SCALES * scale + _REACH_IN_RANGES * np.abs(ends - centre),
         np.abs(column.bounds - centre),
     )
     reach = np.minimum(reach, 1e50 * min(scale, 1e253))
@@ -33,7 +36,7 @@ def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) ->
     ]
     for at, step in [(centre, scale), *frame.poles.T]:
         left, right = np.arcsinh(reach / step)
-        knots.append(at + step * np.sinh(np.linspace(-left, right, 160)))
+        knots.append(at + step * np.sinh(np.linspace(-left, right, 64)))
     if not frame.poles.size:
         steps = np.array([-4.0, -1, 1, 4])
         landmarks = np.concatenate([base.landmarks(steps) for base in bases])
