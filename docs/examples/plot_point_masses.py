@@ -3,9 +3,9 @@ Point masses and few levels
 ===========================
 
 A value that many rows share exactly is a *point mass*. It is drawn as a stem, against an axis of
-shares, so that the rest of the curve stays readable. Some eruptions at night were only
-noted as short, medium or long, and coded 2, 3 or 4 minutes (Azzalini and Bowman, 1990). Many men in
-a job-training trial earned nothing (LaLonde, 1986). A column with few levels is drawn as bars.
+shares, so that the rest of the curve stays readable. Some eruptions at night were only noted as
+short, medium or long, and coded 2, 3 or 4 minutes (Azzalini and Bowman, 1990). Many men in a
+job-training trial earned nothing (LaLonde, 1986). A column with few levels is drawn as bars.
 """
 
 import matplotlib.pyplot as plt

@@ -4,8 +4,8 @@ Highest-density regions and modes
 
 Old Faithful's eruptions are short or long (Azzalini and Bowman, 1990). The central 90% interval
 spans the nearly empty gap between the two kinds. The 90% highest-density region is the smallest set
-with that mass, and leaves the gap out. On the right is the same region given the waiting time,
-from one fit to both columns.
+with that mass, and leaves the gap out. On the right is the same region given the waiting time, from
+one fit to both columns.
 """
 
 import matplotlib.pyplot as plt

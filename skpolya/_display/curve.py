@@ -59,7 +59,7 @@ def draw_curve(
     # A density that is infinite at a bound must not flatten the rest.
     margin = (x[-1] - x[0]) / 200
     inner = (x >= x[0] + margin) & (x <= x[-1] - margin)
-    heights = density if band is None else np.minimum(band[1], 1.5 * density.max())
+    heights = density if band is None else np.minimum(band[1], 2.5 * density.max())
     top = min(heights.max(), 2 * heights[inner].max()) if inner.any() else heights.max()
     widen(ax, x[[0, -1]], [0, (1.06 if pen.is_small else 1.18) * top or 1.0])
     return line, shade
