@@ -11,7 +11,7 @@ from skpolya._data.column import Column
 from skpolya._data.domain import Domain
 from skpolya._data.units import wrap
 from skpolya._laws.table import Table
-from skpolya._multivariate.forest import MARGIN_PENALTY, Forest, Members
+from skpolya._multivariate.forest import Forest, Members
 from skpolya._multivariate.forest_tasks import DEEPEST, N_FOLDS, View
 from skpolya._multivariate.joint import Joint
 from skpolya._multivariate.mapped import Mapped
@@ -26,6 +26,8 @@ from skpolya._tree.settings import Settings
 from skpolya._types import Array
 from skpolya._univariate.ensemble import fit_column
 
+_BASE_PARAMETERS = 4.0  # About how many a margin has before its trees,
+_FREE_SPLITS = 0.25  # and the share of their splits that shrinkage leaves free.
 _MOSTLY_FLAT = 0.9  # The rest of a column of classes is taken to depend on nothing but its class.
 _MAX_STEPS = 32
 
@@ -72,6 +74,13 @@ def _cut_open(points: Points) -> Points:
     return points._replace(rows=np.column_stack(rows))
 
 
+def _view(maps: list[Map | None], margins: dict[int, Fit], trial: Array) -> View:
+    fits = [margins[k] for k, each in enumerate(maps) if isinstance(each, NormalScores | Steps)]
+    splits = sum(fit.depth_weights @ (2.0**fit.depths - 1) for fit in fits)
+    penalty = _BASE_PARAMETERS * len(fits) + _FREE_SPLITS * splits
+    return View.of(tuple(each for each in maps if each), trial, penalty)
+
+
 def _views(
     points: Points, domain: Domain, margins: dict[int, Fit], trial: Array, has_kernel: bool
 ) -> list[View]:
@@ -93,7 +102,7 @@ def _views(
     mixed = [first or second for first, second in zip(linear, scores, strict=True)]
     is_tiny = len(trial) < N_FOLDS
     choices = [scores] if is_tiny or mixed == scores else [mixed] if has_kernel else [scores, mixed]
-    return [View.of(tuple(maps), trial) for maps in choices]  # type: ignore[arg-type]
+    return [_view(maps, margins, trial) for maps in choices]
 
 
 def _diagnostics(tensor: Tensor | None, margins: dict[int, Fit], joint: Joint) -> Diagnostics:
@@ -115,7 +124,7 @@ def _diagnostics(tensor: Tensor | None, margins: dict[int, Fit], joint: Joint) -
 def _tensor_members(tensor: Tensor | None, n_rows: int, settings: Settings) -> Members:
     if tensor is None or settings.depths == (0,):
         return Members(np.zeros((0, n_rows)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
-    penalties = 2 * MARGIN_PENALTY + tensor.penalties
+    penalties = 2 * _BASE_PARAMETERS + tensor.penalties
     prices = np.zeros(len(penalties))
     return Members(tensor.held_out, penalties, prices, np.zeros(len(penalties), bool))
 

@@ -7,13 +7,15 @@ from scipy import sparse
 
 from skpolya._types import Array
 
-FREEDOM = 16.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
-_STRENGTH = 0.5  # Rows, for each column, that the prior of a cell's covariance is worth.
+FREEDOM = 24.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
+_STRENGTH = 0.7  # Rows, for each column, that the prior of a cell's covariance is worth.
 _TABLE_STRENGTH = 2.0  # Rows that the parent's table of levels is worth.
 _LEAST_TABLE_STRENGTH = 0.3
 _TS = 1.0
 _TO = 0.5
 _RAREST = 1e-12  # No class is less likely in any cell.
+_WIDENING = 3.0
+_MINSTR = 1.0
 _NARROWING = 3.0  # How much narrower than its prior a large cell may be before the prior yields.
 _FLUKE = 6.0  # m + 1 rows look e^(6/m) times narrower than they are about once in twenty.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
@@ -129,7 +131,7 @@ class Shapes(NamedTuple):
 
 def strength(n_columns: int) -> float:
     """Return how many rows the prior of a covariance is worth."""
-    return max(_STRENGTH * n_columns, 1.0)
+    return max(_STRENGTH * n_columns, _MINSTR)
 
 
 def _by_column(values: Array, owners: Array) -> Array:
@@ -170,8 +172,8 @@ def _shrink_covariances(scatters: Array, freedom: Array, priors: Array) -> Array
     freedom, k = freedom.clip(0)[:, None], strength(scatters.shape[1])
     own, prior = np.einsum("kii->ki", scatters), np.einsum("kii->ki", priors)
     chance = _NARROWING * np.exp(np.minimum(_FLUKE / freedom.clip(1e-9), 200))
-    ratios = chance * (own + 1e-30 * prior) / (freedom.clip(1e-9) * prior + 1e-300)
-    factors = np.sqrt(np.minimum(ratios, 1))
+    ratios = (own + 1e-30 * prior) / (freedom.clip(1e-9) * prior + 1e-300)
+    factors = np.sqrt(np.clip(1, ratios / _WIDENING, ratios * chance))
     priors = priors * factors[:, :, None] * factors[:, None]
     return (scatters + k * priors) / (freedom[..., None] + k)
 

@@ -21,14 +21,13 @@ from skpolya._multivariate.forest_tasks import (
     run_trial,
 )
 from skpolya._multivariate.mapped import Mapped
-from skpolya._multivariate.maps import NormalScores, Steps, class_owners
+from skpolya._multivariate.maps import class_owners
 from skpolya._multivariate.points import Points
 from skpolya._multivariate.student import StudentMixture, join
 from skpolya._tree.settings import Settings
 from skpolya._tree.stacking import stack
 from skpolya._types import Array
 
-MARGIN_PENALTY = 4.0  # Nats for each margin, which has seen the rows that are held out.
 _DEPTHS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, DEEPEST])
 _TRIAL_ROWS = 3000  # Enough to tell which views and depths are worth growing.
 _TRIAL_ROWS_A_COLUMN = 100
@@ -41,7 +40,7 @@ _LEAVES = 6  # A tree has about this many leaves at most, times the root of the 
 _CELLS = (
     50  # And the forest this many cells, at a gain of 0.1 nats a column. Scoring pays for each.
 )
-_TREES = 50  # Trees at that gain; their number grows as its root.
+_TREES = 80  # Trees at that gain; their number grows as its root.
 _MAX_TREES = 24
 _TREE_VALUES = 5e6  # The most values that the rows of all the trees may hold together.
 _N_ERRORS = 2.5
@@ -99,8 +98,7 @@ class Grove:
             scores += list(totals - np.log(sum(b.n_scoring[:n_rows] for b in self.batches)))
             penalties += list(self.depths)
             n_cells += list(self._tree_cells())
-        n_margins = sum(isinstance(each, NormalScores | Steps) for each in self.view.maps)
-        penalty = MARGIN_PENALTY * n_margins + np.array(penalties, float)
+        penalty = self.view.penalty + np.array(penalties, float)
         sizes = np.array(n_cells)
         return Members(np.reshape(scores, (-1, n_rows)), penalty, cell_price * sizes, sizes > 0)
 

@@ -43,19 +43,26 @@ class Sample(NamedTuple):
 
 
 class View(NamedTuple):
-    """A map for each column, and the least variance of a cell along each numeric one."""
+    """One way to map the columns.
+
+    Attributes
+    ----------
+    floor : the least variance of a cell along each numeric column.
+    penalty : the nats by which the maps flatter held-out rows, since they have seen them.
+    """
 
     maps: tuple[Map, ...]
     floor: Array
+    penalty: float
 
     @classmethod
-    def of(cls, maps: tuple[Map, ...], X: Array) -> "View":
+    def of(cls, maps: tuple[Map, ...], X: Array, penalty: float) -> "View":
         """Find the floor from the spacing of the rows ``X``, which ignores gaps and outliers."""
         rooms = []
         for z in encode(maps, X)[0].T:
             gaps = np.diff(np.unique(z[~np.isnan(z)]))
             rooms.append(min(np.median(gaps) * len(gaps), 2.0) if len(gaps) else 1.0)
-        return cls(maps, np.maximum(_THINNESS * np.array(rooms), 1e-100) ** 2)
+        return cls(maps, np.maximum(_THINNESS * np.array(rooms), 1e-100) ** 2, penalty)
 
     def rows(self, sample: Sample, rng: np.random.Generator) -> tuple[Rows, Array | None]:
         """Map a sample, with a first draw in each gap; also return where those are."""

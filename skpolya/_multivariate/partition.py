@@ -21,7 +21,7 @@ from skpolya._parallel import blocks_of
 from skpolya._types import Array
 
 _ROWS_A_COLUMN = 64  # So many rows for each column are enough to choose a cell's split.
-_GENERATIONS = 4  # Rows may move among cells with an ancestor this many levels up: 2⁴ rivals.
+_GENERATIONS = 5  # Rows may move among cells with an ancestor this many levels up: 2⁵ rivals.
 _BLOCK = 2**17  # Numbers in a temporary that should stay in cache.
 _FARTHEST = 1e4  # In standard deviations. Single precision must hold its square.
 

@@ -14,10 +14,11 @@ from skpolya._multivariate.distances import features, pairs
 from skpolya._types import Array
 
 N_PROPOSALS = 10  # More give likelier splits, and trees that are more alike.
-_N_STEPS = 3
+_N_STEPS = 5
 _SHIFT = 0.4  # The spread of the cuts about the cell's mean, in standard deviations.
-_AXIS_SHARE = 0.6  # Cuts along a column find ties and bounds; the others find clusters.
-_SHARPNESS = 4.0  # Odds are raised to this power, so that few stray rows widen a cell.
+_AXIS_SHARE = 0.5  # Cuts along a column find ties and bounds; the others find clusters.
+_SHARPNESS = 2.5  # Odds are raised to this power, so that few stray rows widen a cell.
+_WIDE_SHARE = 0.5
 _JITTER = 1e-4  # Keeps single precision from finding a variance below zero.
 
 
@@ -99,7 +100,7 @@ def _propose(
     # A row of the root is a column's direction. Weighting by the variances finds clusters.
     directions = rng.standard_normal((*shape, d))
     if d:
-        wide = directions @ roots
+        wide = np.where(rng.random((*shape, 1)) < _WIDE_SHARE, directions @ roots, directions)
         directions = np.where(on_axis[..., None], roots[cells, columns % d], wide)
         directions /= np.linalg.norm(directions, axis=2, keepdims=True)
     shifts = _SHIFT * rng.standard_normal((*shape, 1), np.float32)
