@@ -1,6 +1,7 @@
 """The time of every public method, on small and large inputs, and of fits from disk."""
 
 import pickle
+from copy import copy
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -106,7 +107,8 @@ def _summaries(label, make_law):
     yield label, make_law
     law = make_law()
     for summary in SUMMARIES:
-        yield f"{label}: {summary}", getattr(law, summary)
+        # A copy, since a law keeps some of the work of its first summary.
+        yield f"{label}: {summary}", lambda summary=summary: getattr(copy(law), summary)()
 
 
 def _table_calls(n):

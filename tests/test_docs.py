@@ -8,7 +8,14 @@ import matplotlib
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/index.md", "docs/guide.md", "docs/kernel_density.md", "docs/paper.md"]
+PAGES = [
+    "README.md",
+    "docs/index.md",
+    "docs/guide.md",
+    "docs/kernel_density.md",
+    "docs/paper.md",
+    "docs/answers.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

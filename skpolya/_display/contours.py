@@ -13,7 +13,6 @@ from skpolya._display.views import View
 from skpolya._model import Model
 from skpolya._types import Array
 
-_N_DRAWS = 18_000  # They place a contour's mass to within about 0.005.
 _MAX_LINES = 20  # The cells of a column whose edges the mesh follows; those of the largest shares.
 _MAX_POINTS = 20_000
 _NOTED = 0.02  # The mass beyond the picture that is worth a note, as a code for "unknown" is.
@@ -21,13 +20,13 @@ _SHADE = 0.16  # The opacity of each region. They pile up toward the peaks.
 
 
 def trace_contours(
-    model: Model, views: list[View], size: int, masses: Array, levels: Array | None
+    model: Model, views: list[View], size: int, n_draws: int, masses: Array, levels: Array | None
 ) -> tuple[tuple[Array, ...], Array, Surface]:
     """Return a grid, the density on it, and a surface that is fine along the contours.
 
     The contours enclose ``masses``, unless the densities ``levels`` are given.
     """
-    draws = model.sample(_N_DRAWS, np.random.default_rng(0))
+    draws = model.sample(n_draws, np.random.default_rng(0))
     heights = model.logpdf(draws)
     if model.domain.centre is not None:
         draws[:, 1] = wrap(draws[:, 1], *views[1].bounds)

@@ -15,7 +15,9 @@ from skpolya._display.views import View, in_cells, view_of
 from skpolya._types import Array
 
 MAX_COLUMNS = 12  # Past 66 panels a pair plot is slow to make and too small to read.
-_CURVE_POINTS, _CONTOUR_POINTS, _PANEL_POINTS = 600, 100, 50
+_CURVE_POINTS = 600
+# Points an axis and draws, for contours. The draws set their mass to about 0.005 and 0.007.
+_FINE, _COARSE = (100, 18_000), (50, 9000)
 
 
 class Options(NamedTuple):
@@ -74,7 +76,7 @@ class Scene:
         for i, y in enumerate(self.columns):
             yield (i, i), self.single(y)
             for j, x in enumerate(self.columns[:i]):
-                yield (i, j), self.pair(x, y, _PANEL_POINTS)
+                yield (i, j), self.pair(x, y, _COARSE)
 
     def single(self, column: int) -> dict[str, Any]:
         """Return the curve and stems of one column, or its bars."""
@@ -99,7 +101,7 @@ class Scene:
             values["band_label"] = f"{100 * level:g}% {kind} band"
         return values
 
-    def pair(self, x: int, y: int, size: int = _CONTOUR_POINTS) -> dict[str, Any]:
+    def pair(self, x: int, y: int, effort: tuple[int, int] = _FINE) -> dict[str, Any]:
         """Return the contours of two columns, or their strips if one is categorical."""
         model = self.estimator._model.select([x, y])
         views, values = [self.views[x], self.views[y]], self.describe([x, y])
@@ -107,7 +109,8 @@ class Scene:
         if any(view.is_categorical for view in views):
             strips = trace_categories(model, views, masses)
             return values | {"grid": (), "density": np.zeros(0), "strips": strips}
-        grid, density, surface = trace_contours(model, views, resolution or size, masses, levels)
+        size, n_draws = resolution or effort[0], effort[1]
+        grid, density, surface = trace_contours(model, views, size, n_draws, masses, levels)
         contours = {float(mass): surface.level(mass) for mass in np.unique(masses)[::-1]}
         values |= {"grid": grid, "density": density, "contours": contours, "surface": surface}
         return values | {

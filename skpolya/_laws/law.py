@@ -21,6 +21,8 @@ from skpolya._laws.tracing import trace
 from skpolya._random import Seed, generator
 from skpolya._types import Array
 
+_MAX_KEPT = 5000  # So many conditional laws keep their outlines for later summaries: 12 kB each.
+
 
 class Law:
     """The law of one numeric column, or a batch of such laws.
@@ -59,6 +61,7 @@ class Law:
     ) -> None:
         self._source: Source = TableSource(source) if isinstance(source, Table) else source
         self._periodic, self._cells = periodic, cells
+        self._blocks: list[tuple[Array, Outline]] = []
         self.shape = tuple(self._source.shape)
 
     def __repr__(self) -> str:
@@ -165,7 +168,9 @@ class Law:
 
     def _summarise(self, summary: Callable[[Array, Outline], Any]) -> list[Any]:
         """Return one item for each law, from a ``summary`` of a block of rows and its outline."""
-        blocks = trace(self._source, self._plateaus.edges(self._source.support))
+        blocks = self._blocks or trace(self._source, self._plateaus.edges(self._source.support))
+        if self._source.knots is None and self._rows().size <= _MAX_KEPT:
+            blocks = self._blocks = list(blocks)
         return [item for rows, outline in blocks for item in summary(rows, outline)]
 
     def _numbers(self, summary: Callable[[Outline], Array]) -> Any:
