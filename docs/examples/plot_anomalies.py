@@ -2,7 +2,7 @@
 Outliers, and the cell at fault
 ===============================
 
-One measurement is spoilt in each of five penguins (Gorman, Williams and Fraser, 2014). Each new
+One measurement is spoilt in each of four penguins (Gorman, Williams and Fraser, 2014). Each new
 value is ordinary for its column, but not for its row. The detector is fitted to the dirty table,
 with its labels and gaps.
 """
@@ -19,7 +19,6 @@ spoilt = {
     75: ("flipper_length_mm", 228),
     160: ("bill_depth_mm", 20.5),
     230: ("bill_length_mm", 34),
-    300: ("island", "Biscoe"),
 }
 for row, (name, value) in spoilt.items():
     X.loc[row, name] = value

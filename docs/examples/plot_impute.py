@@ -22,8 +22,8 @@ fig, axes = plt.subplots(1, 2, figsize=(9, 4.2), layout="constrained")
 for ax, name, other in zip(axes, ["price", "carat"], ["carat", "price"], strict=True):
     for known, label in ((True, f"{other} known"), (False, f"{other} missing too")):
         rows = X[name].isna() & (X[other].notna() == known)
-        ax.loglog(truth[name][rows], filled[name][rows], ".", ms=4, label=label)
-    ax.axline((1, 1), (10, 10), color="0.3", lw=0.8)
+        ax.plot(truth[name][rows], filled[name][rows], ".", ms=4, label=label)
+    ax.axline((0, 0), slope=1, color="0.3", lw=0.8)
     limits = truth[name].min(), truth[name].max()
     ax.set(xlabel=f"true {name}", ylabel=f"filled {name}", xlim=limits, ylim=limits)
     ax.legend()

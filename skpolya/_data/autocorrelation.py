@@ -3,10 +3,12 @@
 import numpy as np
 import scipy  # Its subpackages load on first use, so that workers start sooner.
 
+from skpolya._arrays import make_locator
 from skpolya._types import Array
 
 _MAX_ROWS = 2**20  # The start of a longer series speaks for it.
-_MAX_COLUMNS = 32  # As do this many columns, evenly chosen.
+_MAX_COLUMNS = 16  # As do this many columns, evenly chosen.
+_N_RANKS, _N_BLOCKS = 512, 2**14  # More of either would only cost time.
 
 
 def _column_time(x: Array) -> float:
@@ -15,14 +17,17 @@ def _column_time(x: Array) -> float:
     x = x[~np.isnan(x)]
     if len(x) < 4:
         return 1.0
-    ordered = np.sort(x)
-    ranks = (ordered.searchsorted(x) + ordered.searchsorted(x, "right") - len(x)) / len(x)
+    knots = np.sort(x[:: len(x) // _N_RANKS + 1])
+    ranks = make_locator(knots, len(x))(x) / len(knots)
+    ranks -= ranks.mean()
     series = np.array([ranks, np.abs(ranks) - np.abs(ranks).mean()])
-    size = scipy.fft.next_fast_len(2 * len(x), real=True)
-    covariances = scipy.fft.irfft(np.abs(scipy.fft.rfft(series, size)) ** 2, size)
-    pairs = covariances[:, : len(x) // 2 * 2].reshape(2, -1, 2).sum(axis=2)
-    sums = np.minimum.accumulate(pairs.clip(0), axis=1).sum(axis=1)
-    return float((2 * sums / (covariances[:, 0] + 1e-9) - 1).max())
+    # Sums over blocks have the same long-run variance, and a far shorter transform.
+    sums = np.add.reduceat(series, np.arange(0, len(x), len(x) // _N_BLOCKS + 1), axis=1)
+    size = scipy.fft.next_fast_len(2 * sums.shape[1], real=True)
+    covariances = scipy.fft.irfft(np.abs(scipy.fft.rfft(sums, size)) ** 2, size)
+    pairs = covariances[:, : sums.shape[1] // 2 * 2].reshape(2, -1, 2).sum(axis=2)
+    long_run = 2 * np.minimum.accumulate(pairs.clip(0), axis=1).sum(axis=1) - covariances[:, 0]
+    return float((long_run / (np.vecdot(series, series) + 1e-9)).max())
 
 
 def autocorrelation_time(X: Array) -> float:
