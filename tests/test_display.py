@@ -171,7 +171,7 @@ def test_levels_are_labelled_with_their_masses_and_replotted(pair, ax):
     display = show(pair, ax=ax, levels=densities, cmap="viridis")
     np.testing.assert_allclose(display.contours_.levels, densities)
     stated = [float(text.split("%")[0]) / 100 for text in legend(ax)]
-    np.testing.assert_allclose(stated, enclosed(display, pair), atol=0.025)
+    np.testing.assert_allclose(stated[::-1], enclosed(display, pair), atol=0.025)
     np.testing.assert_allclose(display.plot(new_axes()).contours_.levels, densities)
     display.plot(new_axes(), levels=3)
     np.testing.assert_allclose(enclosed(display, pair), [0.75, 0.5, 0.25], atol=0.025)

@@ -56,7 +56,7 @@ def read_levels(levels: Any, masses: Array) -> tuple[Array, Array | None]:
     if levels is None:
         return masses, None
     if isinstance(levels, Integral):
-        return np.linspace(0, 1, check_int("levels", levels, 1, 100) + 2)[1:-1], None
+        return np.linspace(0, 1, check_int("levels", levels, 1, 99) + 2)[1:-1].round(2), None
     densities = np.unique(np.asarray(levels, dtype=float))
     if not (len(densities) and np.isfinite(densities).all() and densities[-1] > 0):
         raise refuse("levels", levels, "a number of contours, or their positive densities")
@@ -99,7 +99,7 @@ def draw_contours(ax: Any, pen: Pen, surface: Surface, contours: list[tuple[floa
             ax.add_artist(PathPatch(path, color=pen.color, alpha=shade, lw=0, zorder=0.8))
         key_regions(ax, pen, masses, shade)
     else:
-        for mass, handle in zip(masses, lines.legend_elements()[0], strict=True):
+        for mass, handle in zip(masses[::-1], lines.legend_elements()[0][::-1], strict=True):
             ax.add_line(handle).set(data=([], []), label=_key(mass))
     return lines
 

@@ -171,6 +171,8 @@ class DensityDisplay:
     def _evaluate(self, as_pairs: bool) -> None:
         """Compute the density's picture, the first time that it is asked for."""
         if self._pending is None:
+            if as_pairs and self.panels is None and len(self.names or []) == 2:
+                raise ValueError('A pair plot of two columns needs from_estimator(kind="pairs").')
             return
         fit, columns, options = self._pending
         columns = choose_columns(fit.names, columns)
@@ -178,7 +180,7 @@ class DensityDisplay:
         if len(columns) == 1:
             self._hold(scene.single(*columns))
         elif len(columns) == 2 and not as_pairs:
-            self._hold(scene.pair(*columns))
+            self._hold(scene.pair(columns[0], columns[1]))
         else:
             self._hold(scene.describe(columns))
             self.panels = {

@@ -31,6 +31,8 @@ def pair_axes(ax: Any, size: int) -> Array:
         grid = figure.add_gridspec(size, size)
     elif hasattr(ax, "skpolya_panels"):
         return pair_axes(ax.skpolya_panels, size)
+    elif ax.get_subplotspec() is None:
+        raise ValueError("A pair plot divides ax into panels, so ax must be a subplot.")
     else:
         figure, grid = ax.figure, ax.get_subplotspec().subgridspec(size, size)
         ax.set_axis_off()
@@ -69,6 +71,6 @@ def tidy(axes: Array) -> None:
     for ax in axes[np.tril_indices(size, -1)]:
         entries |= legend_entries(ax)
     if entries:
-        place = {"loc": "upper left", "bbox_to_anchor": (1.15, 1), "frameon": False}
-        legend = axes[0, 0].legend(entries.values(), entries, **place)
+        place = {"loc": "upper left", "bbox_to_anchor": (1.05, 1), "frameon": False}
+        legend = axes[0, 0].legend(entries.values(), entries, fontsize="small", **place)
         legend.set_in_layout(False)

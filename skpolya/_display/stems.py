@@ -1,5 +1,6 @@
 """Point masses, as stems against an axis of shares."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,8 @@ def _height_of_all(ax: Any, pen: Pen, largest: float) -> float:
             return float(axis.height_of_all)
     # A small point mass gets a short stem, so that it does not look like the main feature.
     height = 0.75 * ax.get_ylim()[1] / max(largest, 0.1)
-    axis = ax.secondary_yaxis("right", functions=(lambda y: y / height, lambda s: s * height))
+    to_share, to_height = partial(np.multiply, 1 / height), partial(np.multiply, height)
+    axis = ax.secondary_yaxis("right", functions=(to_share, to_height))
     axis.set(gid=_SHARES, ylabel="share at a point", visible=not pen.is_small)
     axis.height_of_all = height
     show_percents(axis.yaxis)
