@@ -14,7 +14,7 @@ _N_QUANTILES = 10_000
 _MAX_LEVELS = 20  # More bars than this read better as a curve, and more labels collide.
 _MAX_FLAT_LEVELS = 60  # The same, for a fit that is mostly flat cells, and so has no curve.
 _NEARLY_ALL = 0.99  # The share that so few levels must hold, for the column to be drawn as bars.
-_SPILL = 0.005  # A lesser share, at a value that the rows do not repeat, gets no bar.
+_SPILL = 0.005  # A lesser share, at a value that no row is known to have, gets no bar.
 _MARGIN = 0.06
 
 
@@ -117,10 +117,11 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
     # Bars show the fit, so its draws are only rounded, and not moved to match the rows' counts.
     rounding = replace(recording, levels=np.zeros(0), ranks=np.zeros((2, 0)))
     rounded, few = rounding.record(quantiles, quantiles), None
+    seen = recording.levels if x is None else np.union1d(recording.levels, x)
     if cells.shares.sum() > 0.5:
-        few = _few_levels(rounded, recording.levels, _MAX_FLAT_LEVELS)
+        few = _few_levels(rounded, seen, _MAX_FLAT_LEVELS)
     elif recording.resolution >= 0.5 and recording.unit >= 1:  # Counts, not rounded measurements.
-        few = _few_levels(rounded, recording.levels, _MAX_LEVELS)
+        few = _few_levels(rounded, seen, _MAX_LEVELS)
     stems = None if few else _stems(_alone(cells), recording.record(quantiles, quantiles))
     if model.domain.periodic[column]:
         return View(law, bounds, bounds, cells, few, stems)
@@ -161,14 +162,14 @@ def _longitudes(x: Array) -> Array:
     return pacific if wrap(x, *pacific).std() < wrap(x, *usual).std() / 2 else usual
 
 
-def _few_levels(draws: Array, repeated: Array, most: int) -> Levels | None:
+def _few_levels(draws: Array, seen: Array, most: int) -> Levels | None:
     """Return the levels of rounded ``draws``, if at ``most`` so many hold nearly all of them."""
     values, counts = np.unique(draws, return_counts=True)
     shares = counts / len(draws)
     shown = np.sort(np.argsort(-shares, kind="stable")[:most])
     if shares[shown].sum() < _NEARLY_ALL:
         return None
-    shown = shown[(shares[shown] >= _SPILL) | np.isin(values[shown], repeated)]
+    shown = shown[(shares[shown] >= _SPILL) | np.isin(values[shown], seen)]
     return Levels(values[shown], shares[shown])
 
 
