@@ -15,6 +15,7 @@ class Slice(Protocol):
     @property
     def log_mass(self) -> Array: ...
     def logpdf(self, x: Array, rows: Array) -> Array: ...
+    def rough_logpdf(self, x: Array, rows: Array) -> Array: ...
     def cdf(self, x: Array, rows: Array) -> Array: ...
     def bracket(self, q: Array, rows: Array) -> tuple[Array, Array]: ...
     def sample(self, rows: Array, rng: np.random.Generator) -> Array: ...
@@ -37,6 +38,11 @@ class SliceMixture:
 
     def logpdf(self, x: Array, rows: Array) -> Array:
         logs = np.array([each.logpdf(x, rows) for each in self.slices])
+        return log_sum(logs + self.log_weights[:, rows])
+
+    def rough_logpdf(self, x: Array, rows: Array) -> Array:
+        """Return `logpdf` to about a thousandth in the bulk, several times sooner."""
+        logs = np.array([each.rough_logpdf(x, rows) for each in self.slices])
         return log_sum(logs + self.log_weights[:, rows])
 
     def cdf(self, x: Array, rows: Array) -> Array:

@@ -180,4 +180,12 @@ def fit_joint(X: Array, points: Points, domain: Domain, settings: Settings) -> t
         totals[depths] / totals.sum(),
         _diagnostics(tensor, margins, joint),
     )
-    return fit, OutOfBag(joint, X, points.places[seen], forest.folds[seen], cache(assemble))
+    return fit, OutOfBag(
+        joint,
+        X,
+        points.places[seen],
+        forest.folds[seen],
+        cache(assemble),
+        trial.take(slice(len(forest.common_scores))),
+        forest.common_scores,
+    )

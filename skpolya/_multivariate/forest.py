@@ -40,11 +40,12 @@ _LEAVES = 6  # A tree has about this many leaves at most, times the root of the 
 _CELLS = (
     50  # And the forest this many cells, at a gain of 0.1 nats a column. Scoring pays for each.
 )
-_TREES = 80  # Trees at that gain; their number grows as its root.
+_TREES = 30  # Trees at that gain; their number grows as its root.
 _MAX_TREES = 24
 _TREE_VALUES = 5e6  # The most values that the rows of all the trees may hold together.
 _N_ERRORS = 2.5
 _WORST_ROW = 5.0
+_PATIENCE = 2
 _LEAST_WEIGHT = 0.02
 _WORTH_GROWING = 0.15  # The share of the trial trees' weight that earns a view more trees.
 _CELL_PRICE = 1e-6  # Nats a row and column that each cell must gain.
@@ -94,7 +95,9 @@ class Grove:
         penalties = [-1 if each.ridge is None else each.depths.any() for each in self.fixed]
         n_cells = [0] * len(self.fixed)
         if self.batches:
-            totals = np.logaddexp.reduce([batch.scores[:, :n_rows] for batch in self.batches])
+            totals = np.logaddexp.reduce(
+                [b.scores[: len(self.depths), :n_rows] for b in self.batches]
+            )
             scores += list(totals - np.log(sum(b.n_scoring[:n_rows] for b in self.batches)))
             penalties += list(self.depths)
             n_cells += list(self._tree_cells())
@@ -200,6 +203,7 @@ class Forest:
         self.folds[self.checked] = np.arange(len(order)) % N_FOLDS
         self.trial = Sample(points.rows[self.checked], counts[order], self.folds[self.checked])
         self.groves: list[Grove] = []
+        self.common_scores = np.zeros(0)
 
     def _sample(self, size: int, *key: int) -> tuple[Array, Sample]:
         points, rng = self._points, np.random.default_rng(self._settings.seed(*key))
@@ -227,7 +231,13 @@ class Forest:
             if settings.depths:
                 depths = np.setdiff1d(settings.depths, [0])
             fewest = 1.5 * self.trial.counts.sum() * (1 - 1 / N_FOLDS) / max(n_leaves, 32)
-            plan = Plan(np.arange(N_FOLDS), depths, fewest, settings.recipe.concentration)
+            plan = Plan(
+                np.arange(N_FOLDS),
+                depths,
+                fewest,
+                np.inf if settings.depths else _PATIENCE,
+                settings.recipe.concentration,
+            )
             tasks.append((view, self.trial, plan, settings.depths, settings.seed(101, k)))
         for view, (fixed, batches) in zip(
             views, settings.workers.map(run_trial, tasks, "trial"), strict=True
@@ -268,9 +278,9 @@ class Forest:
         if self.is_long:
             evidence = self._points.total * n_rows / len(self.folds)
             plan = plan._replace(fewest=1.5 * evidence * (1 - 1 / N_FOLDS) / max(n_leaves, 32))
-            if not self._settings.depths and n_leaves >= 32:
-                deepest = grove.depths[used[-1]] + 2 + 1.5 * np.log2(growth)
-                plan = plan._replace(depths=_DEPTHS[: _DEPTHS.searchsorted(deepest) + 1])
+        if not self._settings.depths and n_leaves >= 32:
+            deepest = grove.depths[used[-1]] + 1 + 1.5 * np.log2(growth)
+            plan = plan._replace(depths=_DEPTHS[: _DEPTHS.searchsorted(deepest) + 1])
         return plan, N_FOLDS * max(round(n_trees / N_FOLDS), 1)
 
     def grow(self, rival: Members) -> list[Array]:
@@ -298,8 +308,7 @@ class Forest:
                     grove.batches, grove.depths = [], _DEPTHS[:0]
                 continue
             plan, n_trees = self._plan(grove, each, each.sum() / total, max(gain, 0))
-            if self.is_long:
-                grove.batches, grove.depths = [], plan.depths
+            grove.batches, grove.depths = [] if self.is_long else grove.batches, plan.depths
             size = len(self.folds) * self.trial.X.shape[1]
             folds = np.arange(grove.n_trees, n_trees) % N_FOLDS
             for start in range(0, len(folds), step := max(1, _TASK_VALUES // size)):
@@ -313,7 +322,14 @@ class Forest:
         ):
             grove.batches.append(batch)
         self.folds[self.checked] = self.trial.folds
-        return self._weigh(rival, n_checked)[1] if tasks else weights
+        if not tasks:
+            return self._weigh(rival, len(self.trial.X))[1]
+        members, weights = self._weigh(rival, n_checked)
+        if self.is_long:
+            with np.errstate(divide="ignore"):
+                logs = members.scores + np.log(np.concatenate(weights))[:, None]
+            self.common_scores = log_sum(logs)
+        return weights
 
     def refit(self, view: View, member: Fixed) -> list[StudentMixture]:
         """Fit a member of one shape to all the rows; clusters only to those of the trial."""

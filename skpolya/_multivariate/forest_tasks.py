@@ -15,7 +15,7 @@ from skpolya._multivariate.maps import (
     stretch,
     stretch_starts,
 )
-from skpolya._multivariate.partition import Partition, grow
+from skpolya._multivariate.partition import Partition, grow, n_parameters
 from skpolya._multivariate.student import NORMAL, StudentMixture
 from skpolya._multivariate.trunk import Ridge, choose_ridge, first_draws, fit_bump
 from skpolya._types import Array
@@ -96,6 +96,7 @@ class Plan(NamedTuple):
     folds: Array
     depths: Array
     fewest: float
+    patience: float
     concentration: Array | None
 
 
@@ -132,7 +133,9 @@ def _partition(
         min(_ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1], _SM * len(rows.z)),
         2,
     )
-    return grow(rows, missing, bags, floor, plan.depths.max(), fewest, rng), len(floor)
+    return grow(rows, missing, bags, floor, plan.depths.max(), fewest, plan.patience, rng), len(
+        floor
+    )
 
 
 def _batch(
@@ -143,18 +146,23 @@ def _batch(
     plan: Plan,
     check: Check,
     check_folds: Array,
+    is_common: Array,
 ) -> Batch:
     bagged, whole = (
         fit_trees(partition, rows, counts, view.floor, plan.concentration)
         for counts in (bags, np.broadcast_to(rows.counts, bags.shape))
     )
-    shares = bagged.shares(plan.depths)
+    judged = bagged
+    if (check_folds < 0).all():  # No tree has seen these rows, so the cells may see all the others.
+        counts = np.broadcast_to(rows.counts * ~is_common, bags.shape)
+        judged = fit_trees(partition, rows, counts, view.floor, plan.concentration)
+    shares = judged.shares(plan.depths)
     scores = np.full((len(plan.depths), len(check_folds)), -np.inf)
     n_scoring = np.zeros(len(check_folds))
     for fold in np.unique(plan.folds):
         cells = np.flatnonzero((plan.folds[bagged.trees] == fold) & shares.any(axis=1))
         out = np.flatnonzero((check_folds == fold) | (check_folds < 0))
-        logs = check.score(bagged.bumps.take(cells), out, shares[cells])
+        logs = check.score(judged.bumps.take(cells), out, shares[cells])
         scores[:, out] = np.logaddexp(scores[:, out], logs)
         n_scoring[out] += np.sum(plan.folds == fold)
     return Batch(plan, bagged, whole, scores, n_scoring)
@@ -172,7 +180,9 @@ def grow_batch(
     rng, bags = np.random.default_rng(seed), _bags(sample, plan.folds)
     rows, missing = view.rows(sample, rng)
     partition = _partition(view, rows, missing, bags, plan, rng)[0]
-    return _batch(view, partition, rows, bags, plan, Check(view, checked.X), checked.folds)
+    return _batch(
+        view, partition, rows, bags, plan, Check(view, checked.X), checked.folds, sample.folds < 0
+    )
 
 
 class Fixed(NamedTuple):
@@ -227,8 +237,9 @@ def _clusters(
     view: View, partition: Partition, n_axes: int, rows: Rows, sample: Sample, check: Check
 ) -> list[Fixed]:
     """Prune each tree to the splits that pay for themselves, and give its cells one shape."""
-    n_parameters = 1 + n_axes * (n_axes + 3) / 2 + len(rows.owners) / 2
-    pruned = partition.pruned(partition.worthwhile(_PARAMETER_PRICE * n_parameters))
+    pruned = partition.pruned(
+        partition.worthwhile(_PARAMETER_PRICE * n_parameters(n_axes, rows.owners))
+    )
     cells, depths = pruned.leaves[:N_FOLDS], pruned.leaf_depths()[:N_FOLDS]
     if not depths.any():
         return []
@@ -268,4 +279,4 @@ def run_trial(
     if not len(plan.depths):
         return fixed, []
     partition = partition.pruned(partition.divided[: plan.depths.max()])
-    return fixed, [_batch(view, partition, rows, bags, plan, check, sample.folds)]
+    return fixed, [_batch(view, partition, rows, bags, plan, check, sample.folds, sample.folds < 0)]

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from skpolya._multivariate.forest_tasks import Sample
 from skpolya._multivariate.joint import Joint
 from skpolya._types import Array
 
+_LEVELS = [0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95]
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
 
 
@@ -22,6 +24,12 @@ def row_hashes(X: Array) -> Array:
     return hashes
 
 
+def _gather(answer: Callable[[int, Array], Array], X: Array, folds: Array) -> Array:
+    """Answer for the rows of each fold together, and put the answers in the rows' order."""
+    answers = [answer(int(fold), X[folds == fold]) for fold in np.unique(folds)]
+    return np.concatenate(answers)[folds.argsort(kind="stable").argsort()]
+
+
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
     """Answers as `Joint` does, except that a training row never vouches for itself.
@@ -33,6 +41,7 @@ class OutOfBag:
     X : the training rows.
     places, folds : the positions in ``X`` of the rows that members saw, and their folds.
     without : from a fold to the density that was fitted without it.
+    common, common_scores : points that every tree left out, if any, and the whole forest's scores.
     """
 
     whole: Joint
@@ -40,27 +49,50 @@ class OutOfBag:
     places: Array
     folds: Array
     without: Callable[[int], Joint]
+    common: Sample
+    common_scores: Array
 
     @cached_property
     def _index(self) -> tuple[Array, Array]:
         hashes, first = np.unique(row_hashes(self.X[self.places]), return_index=True)
         return hashes, self.folds[first]
 
-    def _apply(self, method: Callable[[Joint, Array], Array], X: Array) -> Array:
-        (known, known_folds), hashes = self._index, row_hashes(X)
+    @cached_property
+    def _shortfall(self) -> tuple[Array, Array]:
+        """Quantiles of the common points' scores by one fold, and how far they fall short.
+
+        A fold has few trees, fitted to fewer rows, so it finds rows stranger than they are.
+        """
+        if not len(self.common_scores):
+            return np.zeros(1), np.zeros(1)
+        scores = _gather(
+            lambda fold, X: self.without(fold).logpdf(X), self.common.X, self.common.folds
+        )
+        low, high = np.quantile([scores, self.common_scores], _LEVELS, axis=1).T
+        return low, high - low
+
+    def _folds(self, X: Array) -> Array:
+        """Return the fold of each row, or −1 if no member has seen it."""
+        (known, folds), hashes = self._index, row_hashes(X)
         found = known[:-1].searchsorted(hashes)
-        folds = np.where(known[found] == hashes, known_folds[found], -1)
-        groups = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        answers = [
-            method(self.whole if folds[rows[0]] < 0 else self.without(folds[rows[0]]), X[rows])
-            for rows in groups
-        ]
-        return np.concatenate(answers)[np.concatenate(groups).argsort()]
+        return np.where(known[found] == hashes, folds[found], -1)
 
     def logpdf(self, X: Array) -> Array:
-        """Return the log density of each row of ``X``."""
-        return self._apply(Joint.logpdf, X)
+        """Return the log density of each row of ``X``, on the scale of fresh rows' scores."""
+
+        def score(fold: int, rows: Array) -> Array:
+            if fold < 0:
+                return self.whole.logpdf(rows)
+            logs = self.without(fold).logpdf(rows)
+            return logs + np.interp(logs, *self._shortfall)
+
+        return _gather(score, X, self._folds(X))
 
     def level_probabilities(self, column: int, X: Array) -> Array:
         """Return those of a categorical ``column``, given the rest of each row."""
-        return self._apply(lambda joint, rows: joint.level_probabilities(column, rows), X)
+
+        def answer(fold: int, rows: Array) -> Array:
+            joint = self.whole if fold < 0 else self.without(fold)
+            return joint.level_probabilities(column, rows)
+
+        return _gather(answer, X, self._folds(X))

@@ -22,6 +22,7 @@ from skpolya._types import Array
 
 _ROWS_A_COLUMN = 64  # So many rows for each column are enough to choose a cell's split.
 _GENERATIONS = 5  # Rows may move among cells with an ancestor this many levels up: 2⁵ rivals.
+_CHANCE_GAIN = 1.0  # Nats for each parameter that the best of the cuts gains on normal rows.
 _BLOCK = 2**17  # Numbers in a temporary that should stay in cache.
 _FARTHEST = 1e4  # In standard deviations. Single precision must hold its square.
 
@@ -69,6 +70,11 @@ class Partition(NamedTuple):
                 values.append(self.values[depth][is_alive])
             is_alive, above = stays[is_split].repeat(2), ends[-1][is_split].repeat(2)
         return Partition(divided, values, np.concatenate(ends)[self.leaves], self.filled)
+
+
+def n_parameters(n_columns: int, owners: Array) -> float:
+    """Return about how many a cell has. It holds only some of the classes."""
+    return 1 + n_columns * (n_columns + 3) / 2 + len(owners) / 2
 
 
 def _whitened(z: Array, blocks: Blocks, means: Array, whiteners: Array) -> Array:
@@ -132,7 +138,7 @@ class _Level:
         bagged = np.flatnonzero(self.rows.counts)
         sizes = np.bincount(self.cells[bagged])
         ranks = np.arange(len(bagged)) - (sizes.cumsum() - sizes).repeat(sizes)
-        limit = _ROWS_A_COLUMN * (d + every.classes.shape[1] + 2)
+        self._limit = limit = _ROWS_A_COLUMN * (d + every.classes.shape[1] + 2)
         self.sample, self.sizes = self.rows.take(bagged[ranks < limit]), np.minimum(sizes, limit)
         moments = measure(self.sample, self.sizes)
         if parents is None:
@@ -150,8 +156,8 @@ class _Level:
         entropy = -(self.shapes.tables * np.log(self.shapes.tables)).sum(axis=1)
         return self.counts * (self.bumps().log_heights() - entropy)
 
-    def split(self, is_split: Array, floor: Array, rng: np.random.Generator) -> Array:
-        """Split some cells, and return the side to which each of their rows goes."""
+    def split(self, is_split: Array, floor: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Split some cells. Returns each of their rows' sides, and which splits show nothing."""
         sample = self.sample.take(np.flatnonzero(is_split.repeat(self.sizes)))
         means, whiteners = self.means[is_split], self.whiteners[is_split]
         covariances, tables = self.shapes.take(is_split)
@@ -167,7 +173,10 @@ class _Level:
         odds = np.einsum("bdw,bdw->bw", splits.forms[blocks.cells] @ y, y)[blocks.filled]
         for column in rows.classes.T:
             odds += splits.tables[cells, column]
-        return second_share(odds) > rng.random(len(odds), np.float32)
+        # A sample of a large cell can miss what all its rows would show.
+        is_idle = splits.gains < _CHANCE_GAIN * n_parameters(len(floor), sample.owners)
+        is_idle &= self.sizes[is_split] < self._limit
+        return second_share(odds) > rng.random(len(odds), np.float32), is_idle
 
 
 def grow(
@@ -177,9 +186,12 @@ def grow(
     floor: Array,
     depth: int,
     fewest: float,
+    patience: float,
     rng: np.random.Generator,
 ) -> Partition:
     """Split the cells that hold ``fewest`` rows or more, down to ``depth``.
+
+    A branch ends after ``patience`` splits in a row that gain no more than chance would.
 
     ``bags`` (n_trees, n) are the counts that each tree sees. Rows that it does not see choose
     nothing, but are allocated too. ``rows.z`` holds a first draw wherever it is ``missing``, and
@@ -190,7 +202,7 @@ def grow(
     counts, copies = np.take_along_axis(bags, orders, axis=1), np.arange(orders.size)
     every = rows.take(orders.ravel())._replace(counts=counts.ravel())
     cells, leaves = copies // len(rows.z), np.empty(orders.size, np.intp)
-    parents, ancestors = None, [np.arange(n_trees)]
+    parents, ancestors, n_idle = None, [np.arange(n_trees)], np.zeros(n_trees, int)
     divided: list[Array] = []
     values = []
     while True:
@@ -205,12 +217,14 @@ def grow(
             level = _Level(every, level.copies, cells, parents, floor)
         leaves[level.copies] = level.cells + sum(map(len, divided))
         is_split = (np.minimum(level.counts, level.sizes) >= fewest) & (len(divided) < depth)
+        is_split &= n_idle < patience
         divided.append(is_split)
         values.append(level.values())
         if not is_split.any():
             break
         sides = np.zeros(len(copies), np.intp)
-        sides[is_split[level.cells]] = level.split(is_split, floor, rng)
+        sides[is_split[level.cells]], is_idle = level.split(is_split, floor, rng)
+        n_idle[is_split] = (n_idle[is_split] + 1) * is_idle
         # A split that leaves one side with no count is undone.
         counts = np.bincount(2 * level.cells + sides, level.rows.counts, 2 * len(is_split))
         is_split &= (counts[::2] > 0) & (counts[1::2] > 0)
@@ -218,7 +232,7 @@ def grow(
             break
         kept = is_split[level.cells]
         copies, cells = level.copies[kept], (2 * is_split.cumsum()[level.cells] - 2 + sides)[kept]
-        parents = level.shapes.take(is_split)
+        parents, n_idle = level.shapes.take(is_split), n_idle[is_split].repeat(2)
         ancestors.append(np.arange(len(is_split)))
         ancestors = [each[is_split].repeat(2) for each in ancestors[-_GENERATIONS:]]
     back = orders.argsort(axis=1) + len(rows.z) * np.arange(n_trees)[:, None]

@@ -55,6 +55,8 @@ class PlaneSlice:
         )
         return np.log(heights) + self.base.logpdf(x)
 
+    rough_logpdf = logpdf
+
     def cdf(self, x: Array, rows: Array) -> Array:
         n_bins, u = self.lines.shape[1], self.base.cdf(x)
         lower, upper, share = neighbours(u, n_bins, self.periodic)

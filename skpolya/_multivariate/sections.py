@@ -129,20 +129,27 @@ class StudentSlice:
         numbers = range(-FARTHEST_IMAGE, FARTHEST_IMAGE + 1)
         return np.array([self._map.image(x.clip(*self._map.bounds), k) for k in numbers])
 
-    def _logpdf(self, z: Array, rows: Array) -> Array:
-        if len(self._mixture.weights) > _FEW_CELLS:
-            return self._exact_logpdf(z, rows)
+    def _condensed_logpdf(self, z: Array, rows: Array) -> Array:
         _, weights, locations, scales = self._parts
-        freedom = self._freedom[rows]
+        freedom, heights = self._freedom[rows], weights / scales
 
-        def log_terms(i: Array, k: Array) -> Array:
-            squares = ((z[i] - locations[k]) / scales[k]).clip(-1e150, 1e150) ** 2
-            falls = (freedom[i] + 1) / 2 * np.log1p(squares / freedom[i])
-            return np.log(weights[k] / scales[k]) - falls
+        def terms(i: Array, k: Array) -> Array:
+            t, own = ((z[i] - locations[k]) / scales[k]).clip(-1e150, 1e150), freedom[i]
+            return heights[k] * np.exp((own + 1) / -2 * np.log(1 + t * t / own))
 
-        return self._reduce(log_terms, rows, np.logaddexp) + log_student(0 * freedom, freedom, 1)
+        return np.log(self._reduce(terms, rows) + 1e-300) + log_student(0 * freedom, freedom, 1)
 
     def _exact_logpdf(self, z: Array, rows: Array) -> Array:
+        if len(self._mixture.weights) <= _FEW_CELLS:  # Then a loop over the rows would dominate.
+            result = np.empty(len(z))
+            for (block,) in blocks_of(len(z), self._rows_a_block // 8):
+                wanted, which = np.unique(rows[block], return_inverse=True)
+                section, total, _ = self._section(wanted)
+                logs, locations, scales = (each.T.take(which, axis=1) for each in section[:3])
+                t = ((z[block] - locations) / scales).clip(-1e150, 1e150)
+                logs += log_student(t * t, section.freedom[which], 1) - np.log(scales)
+                result[block] = log_sum(logs) - total[which]
+            return result
         order, result = rows.argsort(kind="stable"), np.empty(len(z))
         wanted, starts = np.unique(rows[order], return_index=True)
         groups = (order[start:end] for start, end in pairwise([*starts, len(z)]))
@@ -157,14 +164,20 @@ class StudentSlice:
                     result[points[some]] = log_sum(heights + log_student(t * t, freedom, 1))
         return result
 
-    def logpdf(self, x: Array, rows: Array) -> Array:
+    def _logpdf(self, x: Array, rows: Array, method: Callable[[Array, Array], Array]) -> Array:
         if not isinstance(self._map, Folded):
             z, log_slope = self._forward(x)
-            return self._logpdf(z, rows) + log_slope
+            return method(z, rows) + log_slope
         z, log_slopes = self._forward((images := self._images(x)).ravel())
-        logs = self._logpdf(z, np.tile(rows, len(images))) + log_slopes
+        logs = method(z, np.tile(rows, len(images))) + log_slopes
         is_inside = (x >= self._map.bounds[0]) & (x <= self._map.bounds[1])
         return np.where(is_inside, log_sum(logs.reshape(images.shape)), -np.inf)
+
+    def logpdf(self, x: Array, rows: Array) -> Array:
+        return self._logpdf(x, rows, self._exact_logpdf)
+
+    def rough_logpdf(self, x: Array, rows: Array) -> Array:
+        return self._logpdf(x, rows, self._condensed_logpdf)
 
     def _cdf(self, x: Array, rows: Array) -> Array:
         (_, weights, locations, scales), z = self._parts, self._forward(x)[0]

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import xlogy
 
 from skpolya._multivariate.cell_shapes import Blocks, Rows, shrink_tables, strength
 from skpolya._multivariate.distances import features, pairs
 from skpolya._types import Array
 
 N_PROPOSALS = 10  # More give likelier splits, and trees that are more alike.
-_N_STEPS = 5
+_ROUNDS = ((2, 3), (4, 1))  # So many steps, after which so many of the cuts are kept.
 _SHIFT = 0.4  # The spread of the cuts about the cell's mean, in standard deviations.
 _AXIS_SHARE = 0.5  # Cuts along a column find ties and bounds; the others find clusters.
 _SHARPNESS = 2.5  # Odds are raised to this power, so that few stray rows widen a cell.
@@ -26,11 +27,13 @@ class Splits(NamedTuple):
     """The log odds that a row y of each of k cells belongs to the second child.
 
     They are (y, 1)ᵀ·forms·(y, 1), with ``forms`` (k, d + 1, d + 1), plus the entry in ``tables``
-    (k, n_classes + 1) for each of the row's classes.
+    (k, n_classes + 1) for each of the row's classes. ``gains`` (k,) are the nats by which the two
+    children fit the rows better than the cell did.
     """
 
     forms: Array
     tables: Array
+    gains: Array
 
 
 def second_share(odds: Array) -> Array:
@@ -146,31 +149,44 @@ def choose_splits(
     members = _membership(rows, blocks, n_cells)
 
     def tally(shares: Array) -> Array:
-        assert members is not None
+        if members is None:
+            return np.zeros((n_cells, shares.shape[1], 0))
         tallies = members.T @ shares.mT.reshape(blocks.slots.size, -1)
         return tallies.reshape(n_cells, len(owners), -1).mT
 
-    tallies = np.zeros((n_cells, 1, 0)) if members is None else tally(weights)
-    log_tables = np.zeros((2, n_cells, N_PROPOSALS, 0))
-    shares = weights * _propose(y[:, :-1], roots, members, owners, blocks, rng)
-    for step in range(_N_STEPS):
+    def refit(shares: Array) -> tuple[Array, Array, Array]:
+        """Fit both children of each cut. Returns the fits, their log tables, and the rows' odds."""
         second = blocks.total(shares @ products.mT)
         sums = np.ascontiguousarray(np.array([totals - second, second]).transpose(3, 0, 1, 2))
         fits = _fit_children(sums.reshape(len(sums), 2, -1), d).reshape(sums.shape)
         gaps = np.ascontiguousarray((fits[:, 1] - fits[:, 0]).transpose(1, 2, 0))
-        odds = gaps[blocks.cells] @ products
+        odds, second = gaps[blocks.cells] @ products, tally(shares)
+        logs = np.array([(tallies - second).clip(0), second])
         if members is not None:
-            second = tally(shares)
-            both = np.array([(tallies - second).clip(0), second])
-            log_tables = np.log(shrink_tables(both, tables[:, None], owners))
-            ratios = (log_tables[1] - log_tables[0]).mT.reshape(-1, N_PROPOSALS)
+            logs = np.log(shrink_tables(logs, tables[:, None], owners))
+            ratios = (logs[1] - logs[0]).mT.reshape(-1, shares.shape[1])
             odds += (members @ ratios).reshape(*blocks.slots.shape, -1).mT
-        if step < _N_STEPS - 1:
-            shares = weights * second_share(odds)
-    # log(first + second) is log(first), whose sum follows from the totals, plus a softplus.
-    softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.minimum(np.abs(odds), 30)))
-    values = blocks.total((softplus @ weights.mT)[..., 0]).astype(float)
-    values += np.einsum("fkp,kf->kp", fits[:, 0], totals[:, 0]) + (log_tables[0] * tallies).sum(2)
-    best = np.arange(n_cells), np.nan_to_num(values, nan=-np.inf).argmax(axis=1)
-    forms = gaps[best][:, _positions(d + 1)] * (1 + np.eye(d + 1, dtype=np.float32)) / 2
-    return Splits(forms, np.pad((log_tables[1] - log_tables[0])[best], [(0, 0), (0, 1)]))
+        return fits, logs, odds
+
+    tallies, cells = tally(weights), np.arange(n_cells)[:, None]
+    sides = _propose(y[:, :-1], roots, members, owners, blocks, rng)
+    for n_steps, n_kept in _ROUNDS:
+        for _ in range(n_steps - 1):
+            sides = second_share(refit(weights * sides)[2])
+        fits, logs, odds = refit(weights * sides)
+        # log(first + second) is log(first), whose sum follows from the totals, plus a softplus.
+        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.minimum(np.abs(odds), 30)))
+        values = blocks.total((softplus @ weights.mT)[..., 0]) + (logs[0] * tallies).sum(axis=2)
+        values += np.einsum("fkp,kf->kp", fits[:, 0], totals[:, 0])
+        best = np.argsort(-values, axis=1, kind="stable")[:, :n_kept]
+        sides = second_share(odds[np.arange(len(odds))[:, None], best[blocks.cells]])
+
+    sums = totals[:, 0, _positions(d + 1).diagonal()].astype(float)
+    unsplit = xlogy(sums[:, -1], sums[:, -1]) - sums[:, :-1].sum(axis=1) / 2
+    unsplit += (tallies[:, 0] * np.log(tables)).sum(axis=1)
+    gaps = (fits[:, 1] - fits[:, 0])[:, cells, best][..., 0].T
+    return Splits(
+        gaps[:, _positions(d + 1)] * (1 + np.eye(d + 1, dtype=np.float32)) / 2,
+        np.pad((logs[1] - logs[0])[cells, best][:, 0], [(0, 0), (0, 1)]),
+        values[cells, best][:, 0] - unsplit,
+    )

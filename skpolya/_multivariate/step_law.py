@@ -25,6 +25,8 @@ class StepSlice:
         classes, logs = self._steps.forward(x)
         return logs + self._logs[rows, classes]
 
+    rough_logpdf = logpdf
+
     def cdf(self, x: Array, rows: Array) -> Array:
         classes, ranks = self._steps.edges.searchsorted(x), self._steps.ranks
         within = (self._steps.margin.cdf(x) - ranks[classes]) / np.diff(ranks)[classes]
