@@ -7,17 +7,19 @@ from skpolya._base_measures.starts import Scale, normal_mixture
 from skpolya._types import Array
 
 _MAX_CLUSTERS = 2000
-_MIN_ROWS = 1.5  # A row alone is an outlier, unless most clusters are nearly as small.
+_MIN_ROWS = 1.5  # A row alone is an outlier,
+_RARE = 0.1  # unless it is this share of a typical row's cluster.
 _AROUND = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _GAP_RATIO = 12.0  # Chance makes about one spacing in a hundred this much wider than those around.
 _LEAST_EMPTY = 0.2  # The share of the range that gaps must take; less would only cost time.
+_PLACE_SHARE = 0.5  # Of Schwarz's penalty. All of it would join clusters that touch.
 _PRIOR_ROWS = 4.0  # How many rows' worth the typical variance counts in each cluster's own.
 
 
 def _clusters(knots: Array, counts: Array, gaps: Array) -> tuple[float, Array]:
     """Cut the rows after the knots ``gaps``, and fit each part with a normal.
 
-    Returns the log likelihood of rows and parts less Schwarz's penalty, and each part's mean,
+    Returns the log likelihood of rows and parts less a penalty, and each part's mean,
     deviation and count: (3, n_parts).
     """
     firsts = np.append(0, np.sort(gaps) + 1)
@@ -34,7 +36,7 @@ def _clusters(knots: Array, counts: Array, gaps: Array) -> tuple[float, Array]:
     variances *= 1 + 1 / np.maximum(sizes, 1)  # A new row also differs by the error of the mean.
     fits = sizes * (np.log(sizes) - np.log(variances) / 2) - scatters / variances / 2
     places = np.log(np.ptp(knots) ** 2 * np.maximum(sizes, 1) ** 2 / variances + 1) / 2
-    return float((fits - places).sum()), np.array([means, np.sqrt(variances), sizes])
+    return float((fits - _PLACE_SHARE * places).sum()), np.array([means, np.sqrt(variances), sizes])
 
 
 def _gaps(knots: Array) -> Array:
@@ -68,7 +70,8 @@ def cluster_base(scale: Scale) -> FittedBase | None:
     )
     if not np.isfinite(merit):
         return None
-    means, deviations, sizes = parts[:, parts[2] >= min(_MIN_ROWS, np.median(parts[2]) / 8)]
+    typical = np.average(parts[2], weights=parts[2])
+    means, deviations, sizes = parts[:, parts[2] >= min(_MIN_ROWS, _RARE * typical)]
     if len(sizes) < 3:
         return None
     weights = (sizes + 1) / (sizes + 1).sum()

@@ -118,8 +118,8 @@ def plateau(y: Array, log_left: Array, log_right: Array) -> Pair:
 class Family(NamedTuple):
     """A family with, for each shape, its starting value and the limits of its range.
 
-    ``extremity`` takes the shapes. It is at most 0 for a mild member, and about 1 for one that stops
-    at a cliff or has a very heavy tail.
+    ``extremity`` takes the shapes. It is at most 0 for a mild member, and about 1 for one that
+    stops at a cliff or has a very heavy tail.
     """
 
     evaluate: Callable[..., Pair]

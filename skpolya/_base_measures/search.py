@@ -20,7 +20,7 @@ _N_STEPS = 8  # Of Fisher scoring, in each round. Later steps move along ridges,
 _N_CENSORED_STEPS = 40  # Censored rows give rougher starts.
 _MAX_ROUNDS = 4  # Of added normals.
 _MAX_ADDED = 4  # In a round.
-_SIGNIFICANT = 4.0  # Nats of deviance for any but a round's first added normal.
+_SIGNIFICANT = 4.0  # Nats of deviance that earn a run of bins a normal.
 _WORTH_A_ROUND = 3.0  # Nats that a round must gain for another to follow.
 _WEIGHTLESS = 12.0  # A base this many nats behind the best would get no weight.
 
@@ -38,11 +38,11 @@ def _excesses(climb: Climb, bins: Bins, n_most: int) -> Array:
     seen, expected = below[stops] - below[:-1], np.maximum(fitted[stops] - fitted[:-1], 1e-9)
     deviance = seen * np.log(np.maximum(seen / expected, 1)) - np.maximum(seen - expected, 0)
     # Short runs are the most numerous, so chance favours them.
-    deviance = deviance * (seen >= 4) + np.log(widths)[:, None] / 2
+    deviance = deviance * (seen >= 4) + np.log(widths / widths[-1])[:, None] / 2
     edges = bins.edges.clip(*bins.edges[np.isfinite(bins.edges)][[0, -1]])
     edges = edges if warp is None else warp.convert(edges)[0]
     normals: list[list[float]] = []
-    while len(normals) < n_most and deviance.max() > (_SIGNIFICANT if normals else 0):
+    while len(normals) < n_most and deviance.max() > _SIGNIFICANT:
         best = divmod(deviance.argmax(), n_bins)
         ranks = below[best[1]] + seen[best] * np.array([0.16, 0.5, 0.84])
         low, location, high = np.interp(ranks, below, edges)

@@ -8,6 +8,8 @@ from skpolya._data.units import Frame
 from skpolya._types import Array
 
 _MAX_GAPS = 1000
+_UNEVEN, _UNEVEN_ROWS = 0.3, 4.0  # A share of a stretch's rows, and some more for chance.
+_MAX_REFINEMENTS = 4
 _POLE_RANGE = 1e4  # Milder piles than this are left to the base measures, which need no threshold.
 
 
@@ -93,8 +95,17 @@ class Summary(NamedTuple):
         knots, first = np.unique(frame.convert(self.knots)[0].clip(-1e50, 1e50), return_index=True)
         return Summary(knots, self.below[first], self.total)
 
+    def _corners(self, keep: Array) -> Array:
+        """Return a knot for each stretch between the knots ``keep`` whose rows are far from even:
+        the one at which a straight line most misplaces the count."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = np.abs(self.below - np.interp(self.knots, self.knots[keep], self.below[keep]))
+        worst = np.maximum.reduceat(errors, keep[:-1])
+        uneven = np.flatnonzero(worst > _UNEVEN * np.diff(self.below[keep]) + _UNEVEN_ROWS)
+        return np.array([keep[k] + errors[keep[k] : keep[k + 1]].argmax() for k in uneven], np.intp)
+
     def thinned(self, size: int) -> "Summary":
-        """Keep about ``size`` knots: evenly in rank, closer in the tails, and round every gap."""
+        """Keep about ``size`` knots: evenly in rank, closer in the tails, at gaps and spikes."""
         if len(self.knots) <= size:
             return self
         ranks = np.sin(np.linspace(0, np.pi / 2, 3 * size // 4)) ** 2 * self.total
@@ -110,6 +121,10 @@ class Summary(NamedTuple):
             [self.below.searchsorted(ranks), beside - 1, beside, gaps, gaps + 1, ends]
         )
         keep = np.unique(keep.clip(0, len(self.knots) - 1))
+        for _ in range(_MAX_REFINEMENTS):
+            if not len(corners := self._corners(keep)):
+                break
+            keep = np.union1d(keep, corners)
         return Summary(self.knots[keep], self.below[keep], self.total)
 
     def bins(self, bounds: Array) -> tuple[Array, Array]:

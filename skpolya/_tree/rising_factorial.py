@@ -12,9 +12,14 @@ from skpolya._types import Array
 _STIRLING = 1e4  # From here Stirling's series is exact, and a difference of gammaln is not.
 
 
+def stirling_rising(a: Array, counts: Array) -> Array:
+    """Return R(a, c) for a large a; for a small a and a large c, up to a term in a alone."""
+    totals = a + counts
+    return (totals - 0.5) * np.log1p(counts / a) - counts + (1 / totals - 1 / a) / 12
+
+
 def log_rising(a: Array | float, counts: Array) -> Array:
     """Return R(a, c) = log a(a + 1)…(a + c − 1) − c·log a, which vanishes as a → ∞."""
     small, large = np.minimum(a, _STIRLING), np.maximum(a, _STIRLING)
     direct = gammaln(small + counts) - gammaln(small) - counts * np.log(small)
-    series = (large + counts - 0.5) * np.log1p(counts / large) - counts
-    return np.where(a < _STIRLING, direct, series + (1 / (large + counts) - 1 / large) / 12)
+    return np.where(a < _STIRLING, direct, stirling_rising(large, counts))

@@ -12,7 +12,7 @@ import numpy as np
 
 from skpolya._records import stored
 from skpolya._tree.nodes import Trees
-from skpolya._tree.rising_factorial import log_rising
+from skpolya._tree.rising_factorial import log_rising, stirling_rising
 from skpolya._types import Array
 
 _RIGID = 1e13  # The last state: a split that stays at one half.
@@ -60,18 +60,13 @@ class Shrinkage(NamedTuple):
     concentrations : (n_states,) the values of a; the last is effectively infinite.
     root : (n_states,) the law of the root's state.
     transition : (n_states, n_states) the law of a child's state given its parent's.
-    rising : (2, n_tabulated, n_states) the table of `_log_rising` at a and at 2a.
+    rising : (2, n_tabulated, n_states) the table of `log_rising` at a and at 2a.
     """
 
     concentrations: Array
     root: Array
     transition: Array
     rising: Array
-
-
-def _log_rising(a: Array, counts: Array) -> Array:
-    """Tabulate `log_rising`: (n_counts, n_states)."""
-    return log_rising(a, counts[:, None])
 
 
 def markov_shrinkage(constants: Constants, n_rows: float, n_axes: int = 1) -> Shrinkage:
@@ -96,20 +91,26 @@ def _chain(constants: Constants, n_finite: int, n_axes: int) -> Shrinkage:
     transition /= transition.sum(axis=1, keepdims=True)
     root = np.append(np.full(n_finite, (1 - constants.rigid_root) / n_finite), constants.rigid_root)
     counts = np.arange(_N_TABULATED)
-    rising = np.stack([_log_rising(k * concentrations, counts) for k in (1, 2)])
+    rising = np.stack([log_rising(k * concentrations, counts[:, None]) for k in (1, 2)])
     return Shrinkage(concentrations, root, transition, rising)
+
+
+def _log_rising(table: Array, a: Array, counts: Array) -> Array:
+    """Look up `log_rising`, or extend its ``table`` by Stirling's series: (n_counts, n_states)."""
+    result, last = table.take(counts, axis=0, mode="clip"), len(table) - 1
+    beyond = np.flatnonzero(counts > last)
+    if len(beyond):
+        series = stirling_rising(a, np.append(counts[beyond], last)[:, None].astype(float))
+        result[beyond] = series[:-1] + (table[last] - series[-1])
+    return result
 
 
 def _likelihoods(prior: Shrinkage, children: Array) -> Array:
     """Return the evidence of each state at each node, up to a constant: (n_nodes, n_states)."""
     totals = children[::2] + children[1::2]
-    logs = prior.rising[0].take(children[::2], axis=0, mode="clip")
-    logs += prior.rising[0].take(children[1::2], axis=0, mode="clip")
-    logs -= prior.rising[1].take(totals, axis=0, mode="clip")
-    full = np.flatnonzero(totals > _N_TABULATED - 1)
-    if len(full):
-        sides = _log_rising(prior.concentrations, children.reshape(-1, 2)[full].ravel())
-        logs[full] = sides[::2] + sides[1::2] - _log_rising(2 * prior.concentrations, totals[full])
+    sides = _log_rising(prior.rising[0], prior.concentrations, children)
+    logs = sides[::2] + sides[1::2]
+    logs -= _log_rising(prior.rising[1], 2 * prior.concentrations, totals)
     large = np.flatnonzero(totals > _NO_OVERFLOW)
     logs[large] -= logs[large].max(axis=1, keepdims=True)
     return np.exp(logs, out=logs)

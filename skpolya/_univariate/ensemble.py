@@ -1,6 +1,7 @@
 """The adaptive fit of one column: bases, trees over them, weights, and the final table."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from skpolya._univariate.weights import HIDDEN_NATS, weigh
 
 _SEARCH_BINS = (48, 160)  # The least and most bins on which bases are fitted.
 _JUDGING_BINS = 320  # The least on which members are weighed.
+_BINS_A_COMPONENT = 16
 _NEGLIGIBLE = 0.05  # A member whose weight is under this over √n is lost in the noise.
 
 
@@ -60,23 +62,22 @@ def _blend(bases: list[Base], members: list[Member], weights: Array) -> Callable
     return pdf
 
 
+def _masses(fits: list[FittedBase], bins: Bins) -> Array:
+    return bins.across(np.array([fit.base.evaluate(bins.edges)[0] for fit in fits])).clip(0)
+
+
 def _fit_bases(
-    scales: list[Scale], observed: Observations, tail: Base, tail_share: float, settings: Settings
-) -> tuple[list[FittedBase], Array, Bins]:
-    """Return the fitted bases, best first; their masses; and the fine bins of those masses."""
-    n_rows = scales[0].summary.total
-    size = int(np.clip(5 * n_rows**0.4, *_SEARCH_BINS))
-    brief = settings.is_margin or settings.has_kernel
-    fits = search_bases(scales, observed.bins(size, tail, tail_share), brief)
-    if observed.censored is None and (clusters := cluster_base(scales[0])) is not None:
-        fits.append(clusters)
-    n_components = max(fit.base.n_components for fit in fits)
-    size = max(_JUDGING_BINS, 2 << deepest_depth(n_rows, settings), 16 * n_components)
-    bins = observed.bins(size, tail, tail_share)
-    masses = bins.across(np.array([fit.base.evaluate(bins.edges)[0] for fit in fits])).clip(0)
-    merits = np.log(masses + bins.background) @ bins.counts - [fit.penalty for fit in fits]
-    order = np.argsort(-merits)
-    return [fits[k] for k in order], masses[order], bins
+    scales: list[Scale], observed: Observations, bin_rows: Callable[[int], Bins], brief: bool
+) -> list[FittedBase]:
+    """Return the fitted bases, best first. ``bin_rows`` counts the rows in about so many bins."""
+    size = int(np.clip(5 * scales[0].summary.total ** 0.4, *_SEARCH_BINS))
+    fits = search_bases(scales, bin_rows(size), brief)
+    if observed.censored or (clusters := cluster_base(scales[0])) is None:
+        return fits
+    bins, rivals = bin_rows(_BINS_A_COMPONENT * clusters.base.n_components), [fits[0], clusters]
+    merits = np.log(_masses(rivals, bins) + bins.background) @ bins.counts
+    wins = merits[1] - clusters.penalty > merits[0] - fits[0].penalty
+    return [clusters, *fits] if wins else [*fits, clusters]
 
 
 def fit_column(
@@ -103,26 +104,31 @@ def fit_column(
     # A handful of rows says little of their spread, so the tail then takes far more.
     tail_share = min(0.25 / n_rows + 2 / n_rows**2, 0.5)
 
-    fits, masses, bins = _fit_bases(scales, observed, tail, tail_share, settings)
+    bin_rows = partial(observed.bins, tail=tail, tail_share=tail_share)
+    fits = _fit_bases(scales, observed, bin_rows, settings.is_margin or settings.has_kernel)
     bases = flats + [fit.base for fit in fits]
     hidden = observed.hidden_share(fits[0].base)
     penalties = [HIDDEN_NATS * hidden] * len(flats) + [fit.penalty for fit in fits]
-    bare = [
-        Member(k, 0, np.ones(1), own, penalties[k])
-        for k, own in enumerate(masses, len(flats))
-        if settings.depths is None or 0 in settings.depths
-    ]
 
     # Trees grow over the flat bases and over the best of the others.
     planted, deepest = bases[: len(flats) + 1], deepest_depth(n_rows, settings)
     histograms = np.array([observed.histogram(base, 4 << deepest) for base in planted])
     censored = observed.censored and observed.censored.under(planted)
     ranges = (
-        censored_depths(histograms, deepest, bins, settings)
+        censored_depths(histograms, deepest, bin_rows(_JUDGING_BINS), settings)
         if censored
         else depth_ranges(histograms, deepest, len(flats), settings)
     )
     chains, owners = grow_forests(histograms, censored, ranges, frame.periodic, settings)
+
+    n_leaves = 2 ** max((each[-1] for each in ranges if each), default=0)
+    n_components = max(base.n_components for base in bases)
+    bins = bin_rows(max(_JUDGING_BINS, 2 * n_leaves, _BINS_A_COMPONENT * n_components))
+    bare = [
+        Member(k, 0, np.ones(1), own, penalties[k])
+        for k, own in enumerate(_masses(fits, bins), len(flats))
+        if settings.depths is None or 0 in settings.depths
+    ]
     u = [base.evaluate(bins.edges)[0] for base in planted]
     while True:
         members = bare + forest_members(chains, owners, bins, u, penalties)
