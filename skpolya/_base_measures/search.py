@@ -20,7 +20,7 @@ _N_STEPS = 8  # Of Fisher scoring, in each round. Later steps move along ridges,
 _N_CENSORED_STEPS = 40  # Censored rows give rougher starts.
 _MAX_ROUNDS = 4  # Of added normals.
 _MAX_ADDED = 4  # In a round.
-_SIGNIFICANT = 4.0  # Nats of deviance that earn a run of bins a normal.
+_SIGNIFICANT = 2.0  # Nats of deviance that earn a run of bins a normal.
 _WORTH_A_ROUND = 3.0  # Nats that a round must gain for another to follow.
 _WEIGHTLESS = 12.0  # A base this many nats behind the best would get no weight.
 
