@@ -158,5 +158,8 @@ class Model:
             filled = np.full((len(rows), 1), self.law(0, None).mean())
         else:
             filled = self.sample(len(rows), rng)
+        if rng is None:
+            for x, recording in zip(filled.T, self.recordings, strict=True):
+                x[:] = x if recording is None else recording.clip(x)
         X[gaps] = (filled if rng is None else self.record(filled))[gaps[rows]]
         return X

@@ -214,3 +214,10 @@ def test_text_in_a_numeric_column_is_named(frame, model):
 def test_bad_intervals_are_named(Estimator, lower, upper, message):
     with pytest.raises(ValueError, match=message):
         Estimator(bounds=(0, None)).fit_intervals(lower, upper)
+
+
+def test_imputed_means_stay_within_repeated_extremes(rng):
+    X = np.column_stack([np.full(200, 2021), np.arange(200) < 3, rng.normal(size=200)])
+    filled = PolyaForestDensity().fit(X).impute([[np.nan, np.nan, x] for x in range(-3, 4)])
+    assert (filled[:, 0] == 2021).all()
+    assert 0 <= filled[:, 1].min() <= filled[:, 1].max() < 0.3

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from skpolya._data.cells import Cells
 from skpolya._data.intervals import Intervals, read_intervals
@@ -15,7 +14,7 @@ from skpolya._data.tally import Tally
 from skpolya._data.units import wrap
 from skpolya._types import Array
 
-_CONSTANT_WIDTH = 1e-3  # Of a constant column's value: the standard deviation that it is given.
+_CONSTANT_WIDTH = 3e-3  # Of a constant column's value. Its middle 68% then spans ±0.1%.
 _CONSTANT_ROWS = 400.0  # However many copies there are, they say the same.
 _N_KNOTS = 2**14  # The most that a summary keeps.
 _EDGE_SOFTNESS = 0.004  # Of a cell's width: enough to keep the density continuous.
@@ -111,13 +110,15 @@ def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> 
 
 
 def _constant(value: float, count: float, turn: Array, width: float | None) -> Intervals:
-    """One value says nothing of its width, so it gets a small share of its size."""
-    size = min(max(abs(value), 1), np.ptp(turn)) if np.isfinite(turn).all() else abs(value) or 1
-    half = width / 2 if width else _CONSTANT_WIDTH * size / (2 * ndtr(1) - 1)
-    ends = (value + half * np.array([[-1], [1]])).clip(*turn)
+    """One value shows no step, so it gets a small share of its size, or its last decimal place."""
     values, counts = np.array([value]), np.array([count])
+    size = min(max(abs(value), 1), np.ptp(turn)) if np.isfinite(turn).all() else abs(value) or 1
+    width = width or min(_CONSTANT_WIDTH * size, decimal_grid(values)[0] or np.inf)
+    ends = (value + max(width, 512 * np.spacing(abs(value))) * np.array([[-0.5], [0.5]])).clip(
+        *turn
+    )
     return Intervals(
-        np.zeros(1, np.intp), values, values, counts, ends, 0.99 * counts, ends, 2 * half, 1.0
+        np.zeros(1, np.intp), values, values, counts, ends, 0.99 * counts, ends, width, 1.0
     )
 
 

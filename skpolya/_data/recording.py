@@ -40,6 +40,13 @@ class Recording:
         cells = Cells.none(bounds, periodic)
         return cls(cells, np.zeros(0), np.zeros((2, 0)), 0.0, 0.0, -np.inf, 0.0)
 
+    def clip(self, x: Array) -> Array:
+        """Keep expected values within a repeated extreme, such as a flag's two values or zero."""
+        if self.cells.periodic or not len(self.levels):
+            return np.maximum(x, self.least)
+        low = self.levels[0] if self.ranks[0, 0] < 1e-12 else self.least
+        return x.clip(low, self.levels[-1] if self.ranks[1, -1] > 1 - 1e-12 else np.inf)
+
     def record(self, x: Array, typical: Array) -> Array:
         """Write draws from the fitted density as the column's rows were written.
 
