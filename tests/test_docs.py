@@ -12,6 +12,8 @@ PAGES = [
     "README.md",
     "docs/index.md",
     "docs/guide.md",
+    "docs/tables.md",
+    "docs/recorded.md",
     "docs/kernel_density.md",
     "docs/paper.md",
     "docs/answers.md",
