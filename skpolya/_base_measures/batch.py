@@ -16,7 +16,7 @@ _SCALE_SPREAD = 0.125  # νs² of the Student law, with ν = 2, of log scales ab
 
 
 class Batch:
-    """The layout of some bases with the same bounds, to be evaluated at the points ``x``.
+    """The layout of some bases, to be evaluated at the points ``x``.
 
     Their parameters are one vector, θ. Each base has a stretch of it: its locations, scales,
     weights and shapes.
@@ -42,9 +42,7 @@ class Batch:
             [at + np.arange(3 * k).reshape(3, k) for at, k in zip(ends, self._sizes, strict=False)]
         )
         self._base_of = self.owner[self._places[0]]
-        points = [
-            base.unwrapped(x) if base.warp is None else base.warp.convert(x)[0] for base in bases
-        ]
+        points = [base.place(x)[0] for base in bases]
         self._points = np.clip(points, -FAR, FAR)[self._base_of]
         self._limits = np.full((2, len(self.start)), [[-np.inf], [np.inf]])
         self._families = []

@@ -76,4 +76,4 @@ def cluster_base(scale: Scale) -> FittedBase | None:
         return None
     weights = (sizes + 1) / (sizes + 1).sum()
     base = normal_mixture(scale.flat, np.array([means, deviations, weights]))
-    return FittedBase.penalised(base, np.concatenate([sizes, 2 * (sizes + _PRIOR_ROWS), sizes]), 0)
+    return FittedBase.penalised(base, np.concatenate([sizes, 2 * (sizes + _PRIOR_ROWS), sizes]))

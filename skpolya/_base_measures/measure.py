@@ -27,7 +27,7 @@ class Base:
     family : the name of the first component's family.
     shapes : (n_shapes,) its shape parameters.
     components : (3, n_components) locations, scales and weights. A negative scale mirrors.
-    bounds : (2,) the support, possibly infinite.
+    bounds : (2,) the support, possibly infinite. It may be narrower than the column's.
     periodic : whether the mixture is wrapped round the bounds instead of being cut off at them.
     warp : a logarithmic scale on which the components lie, if they do not lie on the column's own.
     """
@@ -50,14 +50,20 @@ class Base:
     def n_components(self) -> int:
         return int(self.components.shape[1])
 
-    def unwrapped(self, x: Array) -> Array:
-        """Return ``x``, followed on a circle by its copies a few periods away."""
-        if not self.periodic:
-            return x
-        return (x + _TURNS[:, None] * (self.bounds[1] - self.bounds[0])).ravel()
+    def place(self, x: Array) -> tuple[Array, Array | float]:
+        """Return ``x`` on the components' scale, and the slope of that: 0 outside the bounds.
+
+        On a circle, each point also has copies a few periods away.
+        """
+        low, high = self.bounds
+        if self.periodic:
+            return (x + _TURNS[:, None] * (high - low)).ravel(), 1.0
+        inside = np.minimum(np.maximum(x, low), high)
+        points, slope = (inside, 1.0) if self.warp is None else self.warp.convert(inside)
+        return points, slope * (inside == x)
 
     def wrapped(self, values: Array) -> Array:
-        """Sum ``values`` (..., n_copies × n) at `unwrapped` points over the copies."""
+        """Sum ``values`` (..., n_copies × n) at the points of `place` over the copies."""
         if not self.periodic:
             return values
         return values.reshape(*values.shape[:-1], len(_TURNS), -1).sum(axis=-2)
@@ -70,7 +76,7 @@ class Base:
         if len(x) > size:
             parts = [self._mix(x[some], with_cdf) for (some,) in blocks_of(len(x), size)]
             return np.concatenate([cdf for cdf, _ in parts]), np.concatenate([f for _, f in parts])
-        points, slope = (self.unwrapped(x), 1.0) if self.warp is None else self.warp.convert(x)
+        points, slope = self.place(x)
         y = ((points - locations[:, None]) / scales[:, None]).clip(-FAR, FAR)
         if self.family == "normal":
             cdf, pdf = ndtr(y) if with_cdf else y[:, :0], normal_pdf(y)
@@ -89,7 +95,7 @@ class Base:
         return low, max(high - low, 1e-100)
 
     def evaluate(self, x: Array) -> Pair:
-        """Return G and g at points within the bounds: shape (n,) each."""
+        """Return G and g at ``x``: shape (n,) each."""
         (cdf, pdf), (low, inside) = self._mix(x, True), self._truncation
         return ((cdf - low) / inside).clip(0, 1), pdf / inside
 
@@ -98,12 +104,13 @@ class Base:
         return self._mix(x, False)[1] / self._truncation[1]
 
     def landmarks(self, steps: Array) -> Array:
-        """Return the points that lie ``steps`` scales from each component's location."""
+        """Return the points that lie ``steps`` scales from each component's location, and on
+        either side of the bounds."""
         locations, scales, _ = self.components
         points = (locations + scales * steps[:, None]).ravel()
-        if self.warp is None:
-            return points
-        at, softness = self.warp.poles[:, 0]
-        return at + softness * np.sinh(
-            (self.warp.centre + self.warp.scale * points).clip(-200, 200)
-        )
+        if self.warp is not None:
+            at, softness = self.warp.poles[:, 0]
+            points = at + softness * np.sinh(
+                (self.warp.centre + self.warp.scale * points).clip(-200, 200)
+            )
+        return np.append(points, np.outer(self.bounds, [1 - 1e-9, 1 + 1e-9]))

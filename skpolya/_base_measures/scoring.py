@@ -14,7 +14,7 @@ _TOLERANCE = 0.05  # A step that gains fewer nats is the last.
 _DAMPING = 0.003  # The first step's ridge, for each row: more is safer and slower.
 _HOPELESS = 25.0  # A base that cannot come within this many nats of the best is left.
 _OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
-_COMPONENT_PRICE = 1.75  # Nats for each added normal: less finds more peaks, true and false.
+_COMPONENT_PRICE = 2.0  # Nats for each added normal: less finds more peaks, true and false.
 _EXTREME_PRICE = 5.0  # Nats for a cliff or a very heavy tail, which a few rows can always suggest.
 _FAMILY_PRICE = 1.0  # Nats for any family but the normal.
 
@@ -68,9 +68,11 @@ class FittedBase(NamedTuple):
     penalty: float
 
     @classmethod
-    def penalised(cls, base: Base, information: Array, log_prior: float) -> "FittedBase":
+    def penalised(
+        cls, base: Base, information: Array, log_prior: float = 0.0, n_cuts: int = 0
+    ) -> "FittedBase":
         """Add the penalty: part of the prior and of Laplace's Occam factor, and a price for each
-        choice that the search made."""
+        choice that the search made, such as cutting off ``n_cuts`` of the ends."""
         if information.ndim == 1:
             half_log_det = np.log1p(information).sum() / 2
         else:
@@ -79,6 +81,7 @@ class FittedBase(NamedTuple):
         occam = half_log_det + np.log(scales.max() / scales).sum() - log_prior
         choices = _COMPONENT_PRICE * (len(scales) - 1) + _FAMILY_PRICE * (base.family != "normal")
         choices += _EXTREME_PRICE * min(max(FAMILIES[base.family].extremity(*base.shapes), 0), 2)
+        choices += _EXTREME_PRICE * n_cuts
         return cls(base, information, float(_OCCAM_SHARE * occam + choices))
 
     def root(self) -> Array:
@@ -153,6 +156,8 @@ def fit_bases(starts: list[Base], bins: Bins, n_steps: int) -> list[Climb]:
         theta = batch.moved(best_theta, steps)
     climbs = []
     for k, (log_prior, information, masses, _) in modes.items():
-        fit = FittedBase.penalised(batch.base(best_theta, k), information, log_prior)
+        base = batch.base(best_theta, k)
+        n_cuts = int((base.bounds != bins.edges[[0, -1]]).sum())
+        fit = FittedBase.penalised(base, information, log_prior, n_cuts)
         climbs.append(Climb(fit, objectives[k] - log_prior - fit.penalty, masses))
     return climbs

@@ -6,13 +6,12 @@ import numpy as np
 
 from skpolya._base_measures.measure import Base
 from skpolya._base_measures.scoring import Bins, Climb, FittedBase, fit_bases
-from skpolya._base_measures.starts import Scale, family_start, mixture_starts
+from skpolya._base_measures.starts import Scale, cut_scale, family_start, mixture_starts
 from skpolya._types import Array
 
 _BRIEF_FAMILIES = ("normal", "lognormal", "johnson")
 _FAMILIES = (*_BRIEF_FAMILIES, "gamma", "subbotin", "beta")
-_SIZES = (2, 3, 4, 6, 9, 13)  # How many normals the mixtures on the logarithmic scale start with,
-_PLAIN_SIZES = (2, 5, 10)  # and those on the column's own.
+_SIZES = (2, 3, 4, 6, 9, 13)  # How many normals the mixtures start with, on each scale.
 _SIZE_EXPONENT = 0.35  # A column of n rows tries sizes up to n to this power.
 _EDGES_A_COMPONENT = 4  # With fewer, a mixture could fit a histogram's counts by any wiggle.
 _FEW_ROWS = 8  # Fewer cannot tell one family from another.
@@ -75,9 +74,12 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         names.append("uniform")
     most = min(n_rows**_SIZE_EXPONENT, n_rows / 5, bins.n_telling() / _EDGES_A_COMPONENT)
     starts = [family_start(name, scales[0]) for name in names]
-    starts += mixture_starts(scales[-1], [size for size in _SIZES[:: 1 + brief] if size <= most])
+    sizes = [size for size in _SIZES if size <= most]
+    starts += mixture_starts(scales[-1], sizes[:: 1 + brief])
     if scales[-1].flat.warp is not None:
-        starts += mixture_starts(scales[0], [size for size in _PLAIN_SIZES if size <= most])
+        starts += mixture_starts(scales[0], sizes[brief :: 1 + brief])
+    if bins.spans is None and (cut := cut_scale(scales[0])):
+        starts += mixture_starts(cut, [1, *sizes[:: 2 + brief]])
     climbs = fit_bases(starts, bins, _N_STEPS if bins.spans is None else _N_CENSORED_STEPS)
     # Runs of overlapping bins mean nothing, so censored rows get no added normals.
     lead = max(climbs[len(names) :], key=_merit, default=None) if bins.spans is None else None
