@@ -89,10 +89,12 @@ def fit_trees(
     is_leaf, tree = ~np.concatenate(partition.divided), np.concatenate(trees)
     fullest = np.zeros(len(counts))
     np.maximum.at(fullest, tree[is_leaf], sizes[is_leaf])
+    # A bump has its cell's covariance, and more where few rows leave its place in doubt.
+    widths = 1 - 2 / FREEDOM + 2 / (sizes + 1)
     bumps = StudentMixture(
         np.ones(len(sizes)),
         np.concatenate([level.means for level in levels]),
-        whiten(covariances, floor),
+        whiten(covariances * widths[:, None, None], floor),
         FREEDOM,
         np.log(tables).astype(np.float32) if len(rows.owners) else None,
     )
@@ -121,14 +123,12 @@ def pool_cells(rows: Rows, cells: Array) -> Pool:
     sizes, means = np.bincount(cells, rows.counts), np.zeros((cells.max() + 1, rows.z.shape[1]))
     np.add.at(means, cells, rows.z * (rows.counts / sizes[cells])[:, None])
     is_full = sizes >= min(_FEWEST_ROWS, sizes.max())
-    # Good and Turing: cells of one row recur about as often as cells of two are seen.
-    recurrence = min(2 * np.sum(is_full & (sizes < 2.5)) / max(np.sum(~is_full), 1), 1)
-    masses = sizes * np.where(is_full, 1, recurrence)
     kept, widths = is_full[cells], 1 / np.sqrt(np.maximum(1 - 1 / sizes, 0.25))
     residuals = (rows.z - means[cells]) * widths[cells, None]
     tallies = tally_classes(rows, cells, len(sizes))
-    used = masses > 0
-    return Pool(masses[used], means[used], tallies[used], residuals[kept], rows.counts[kept])
+    return Pool(
+        sizes[is_full], means[is_full], tallies[is_full], residuals[kept], rows.counts[kept]
+    )
 
 
 def common_tables(tallies: Array, owners: Array) -> Array | None:

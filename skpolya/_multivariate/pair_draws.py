@@ -3,12 +3,41 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from skpolya._laws.table import Table
 from skpolya._records import stored
 from skpolya._tree.chains import Recipe, draw_trees
 from skpolya._tree.spline_basis import restrict
 from skpolya._types import Array
+
+_SCORE_RANGE = (
+    0.995  # Of the ranks. It bounds the scores, and stored bands rely on it and the next.
+)
+_MOST_TILT = 1.0
+_TILT = 1.4  # Widens that approximation, which takes the family as known.
+
+
+def shape_terms(u: Array, periodic: tuple[bool, ...]) -> Array:
+    """Return five functions (5, n) of points ``u`` (2, n) of the unit square.
+
+    They are the statistics of a normal law of the scores, or of a von Mises law on a circle.
+    """
+    scores = ndtri(0.5 + (u - 0.5) * _SCORE_RANGE)
+    first, second = (
+        (np.sin(2 * np.pi * v), np.cos(2 * np.pi * v)) if wraps else (z, z * z)
+        for v, z, wraps in zip(u, scores, periodic, strict=True)
+    )
+    return np.array([*first, *second, first[0] * second[0]])
+
+
+def fit_tilt(u: Array, counts: Array, n_rows: float, periodic: tuple[bool, ...]) -> Array:
+    """Scale the `shape_terms` by Laplace's approximation: each coefficient has variance 1/n."""
+    terms = shape_terms(u, periodic)
+    mean = terms @ counts / counts.sum()
+    covariance = (terms.T - mean).T * counts @ (terms.T - mean) / counts.sum()
+    root = np.linalg.inv(np.linalg.cholesky(n_rows * covariance + np.eye(len(mean)))).T
+    return _TILT * np.vstack([root, -mean @ root])
 
 
 @stored("plane posterior")
@@ -20,6 +49,9 @@ class PlanePosterior:
     ----------
     cells, counts : the occupied cells, in row-major order, of a grid of ``n_bins`` an axis.
     depths, weights : (n_depths,)
+    tilt : (6, 5) from `shape_terms` and a 1, to five functions whose coefficients in the log
+        density are standard normal. They stand for the doubt in the margins' places and spreads and
+        in the correlation, which the trees take as given. None leaves it out.
     """
 
     bases: tuple[Table, ...]
@@ -30,6 +62,7 @@ class PlanePosterior:
     depths: Array
     weights: Array
     recipe: Recipe
+    tilt: Array | None = None
 
     def draw_ratios(self, X: Array, n_draws: int, rng: np.random.Generator) -> Array:
         """Return draws of the forests over their means, at the rows of ``X``: (n_draws, n)."""
@@ -38,6 +71,7 @@ class PlanePosterior:
         u = np.array([base.cdf(x) for base, x in zip(self.bases, X.T, strict=True)])
         ratios = np.empty((n_draws, len(X)))
         depths = rng.choice(self.depths, n_draws, p=self.weights)
+        noise = None if self.tilt is None else rng.standard_normal((n_draws, self.tilt.shape[1]))
         for depth in np.unique(depths).tolist():
             forest = self.recipe.forest(depth, histogram, self.periodic)
             n_bins = max(1024, 16 * 2**depth)
@@ -53,4 +87,7 @@ class PlanePosterior:
                 ratios[rows[k % len(rows)]] = draw
                 mean += expected / n_trees
             ratios[rows] /= mean
+        if self.tilt is not None:
+            terms = np.vstack([shape_terms(u, self.periodic), np.ones(len(X))])
+            ratios *= np.exp(noise @ (self.tilt.T @ terms).clip(-_MOST_TILT, _MOST_TILT))
         return ratios

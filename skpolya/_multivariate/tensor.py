@@ -7,7 +7,7 @@ import numpy as np
 
 from skpolya._arrays import make_locator
 from skpolya._laws.table import Table
-from skpolya._multivariate.pair_draws import PlanePosterior
+from skpolya._multivariate.pair_draws import PlanePosterior, fit_tilt
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
 from skpolya._parallel import Workers, blocks_of
@@ -33,6 +33,7 @@ class Tensor(NamedTuple):
     held_out : (n_depths, n) the leave-one-out log density of some of the rows.
     penalties : (n_depths,) the nats that each pays for its complexity.
     weights : (n_depths,) among themselves, so that bands are right even if other members win.
+    tilt : as in `PlanePosterior`.
     """
 
     bases: tuple[Table, ...]
@@ -45,13 +46,22 @@ class Tensor(NamedTuple):
     penalties: Array
     weights: Array
     diagnostics: Diagnostics
+    tilt: Array
 
     def posterior(self, recipe: Recipe) -> PlanePosterior:
         """Keep what is needed to run the chains again."""
         cells = np.flatnonzero(self.histogram).astype(np.int32)
         counts, n_bins = self.histogram.flat[cells], len(self.histogram)
         return PlanePosterior(
-            self.bases, self.periodic, cells, counts, n_bins, self.depths, self.weights, recipe
+            self.bases,
+            self.periodic,
+            cells,
+            counts,
+            n_bins,
+            self.depths,
+            self.weights,
+            recipe,
+            self.tilt,
         )
 
     def plane(self, weights: Array, held_out: bool = False) -> Plane:
@@ -172,6 +182,7 @@ def fit_tensor(
         penalties,
         weights,
         chains.diagnose(weights),
+        fit_tilt(np.array(u), counts[whole], n_rows, periodic),
     )
     tensor.held_out[:, whole] = held_out + log_base
     if not whole.all():

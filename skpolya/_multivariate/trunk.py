@@ -149,7 +149,7 @@ def first_draws(rows: Rows, floor: Array, rng: np.random.Generator) -> Rows:
     d = missing.shape[1]
     z = np.where(missing, rng.standard_normal(missing.shape), rows.z.clip(-_FARTHEST, _FARTHEST))
     some = slice(None, None, 1 + len(z) // max(_GAP_ROWS, 20 * d))
-    ridge = Ridge(min(d / len(z[some]), 0.5) ** 2, None)
+    ridge = Ridge(min(d / len(z[some]), 0.6) ** 4, None)
     for seen in [some] * _GAP_STEPS + [slice(None)]:
         weights = _tempered(z[some], rows.counts[some], reach=6.0)
         mean = weights @ z[some] / weights.sum()
