@@ -9,14 +9,10 @@ from skpolya._types import Array
 
 FREEDOM = 24.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
 _STRENGTH = 0.7  # Rows, for each column, that the prior of a cell's covariance is worth.
-_TABLE_STRENGTH = 2.0  # Rows that the parent's table of levels is worth.
-_LEAST_TABLE_STRENGTH = 0.3
-_TS = 1.0
-_TO = 0.5
+_TABLE_STRENGTH = 2.0  # Rows that a parent's table of levels is worth while a split is sought.
+_LEAST_TABLE_STRENGTH = 0.3  # What it is worth where siblings plainly differ.
 _RAREST = 1e-12  # No class is less likely in any cell.
-_WIDENING = 3.0
-_MINSTR = 1.0
-_NARROWING = 3.0  # How much narrower than its prior a large cell may be before the prior yields.
+_LEEWAY = 3.0  # How far a large cell's variance may be from its prior before that yields.
 _FLUKE = 6.0  # m + 1 rows look e^(6/m) times narrower than they are about once in twenty.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
 
@@ -131,10 +127,10 @@ class Shapes(NamedTuple):
 
 def strength(n_columns: int) -> float:
     """Return how many rows the prior of a covariance is worth."""
-    return max(_STRENGTH * n_columns, _MINSTR)
+    return max(_STRENGTH * n_columns, 1.0)
 
 
-def _by_column(values: Array, owners: Array) -> Array:
+def by_column(values: Array, owners: Array) -> Array:
     """Sum the last axis over the classes of each categorical column."""
     return np.add.reduceat(values, np.flatnonzero(np.diff(owners, prepend=-1)), axis=-1)
 
@@ -144,7 +140,7 @@ def shrink_tables(
 ) -> Array:
     """Return the means of Dirichlet posteriors that are centred on ``priors``."""
     counts = tallies + strengths * priors
-    return (counts / _by_column(counts, owners)[..., owners]).clip(_RAREST)
+    return (counts / by_column(counts, owners)[..., owners]).clip(_RAREST)
 
 
 def sibling_tables(tallies: Array, parents: Array, owners: Array) -> Array:
@@ -153,27 +149,27 @@ def sibling_tables(tallies: Array, parents: Array, owners: Array) -> Array:
     The prior is strong in a column where the siblings differ no more than chance would make them,
     by Pearson's statistic, and weak where they plainly do.
     """
-    sizes, pooled = _by_column(tallies, owners), tallies.sum(axis=1, keepdims=True)
+    sizes, pooled = by_column(tallies, owners), tallies.sum(axis=1, keepdims=True)
     totals, n_others = sizes.sum(axis=1, keepdims=True) + 1e-300, max(tallies.shape[1] - 1, 1)
     expected = (sizes / totals)[..., owners] * pooled
-    pearson = _by_column(((tallies - expected) ** 2 / (expected + 1e-300)), owners)
-    freedom = n_others * (_by_column(1.0 * (pooled > 0), owners) - 1).clip(1)
+    pearson = by_column(((tallies - expected) ** 2 / (expected + 1e-300)), owners)
+    freedom = n_others * (by_column(1.0 * (pooled > 0), owners) - 1).clip(1)
     excess = pearson.sum(axis=1, keepdims=True) / freedom
     typical = (totals - (sizes**2).sum(axis=1, keepdims=True) / totals) / n_others
-    strengths = _LEAST_TABLE_STRENGTH + _TS * typical / (excess + _TO)
+    strengths = _LEAST_TABLE_STRENGTH + typical / (2 * excess + 1)
     return shrink_tables(tallies, parents[:, None], owners, strengths[..., owners])
 
 
 def _shrink_covariances(scatters: Array, freedom: Array, priors: Array) -> Array:
-    """Average scatters with ``priors``, after narrowing these where the rows plainly deny them.
+    """Average scatters with ``priors``, after rescaling these where the rows plainly deny them.
 
     Without that, a tight cluster would inherit a trace of the vast spread of its ancestors.
     """
     freedom, k = freedom.clip(0)[:, None], strength(scatters.shape[1])
     own, prior = np.einsum("kii->ki", scatters), np.einsum("kii->ki", priors)
-    chance = _NARROWING * np.exp(np.minimum(_FLUKE / freedom.clip(1e-9), 200))
+    chance = _LEEWAY * np.exp(np.minimum(_FLUKE / freedom.clip(1e-9), 200))
     ratios = (own + 1e-30 * prior) / (freedom.clip(1e-9) * prior + 1e-300)
-    factors = np.sqrt(np.clip(1, ratios / _WIDENING, ratios * chance))
+    factors = np.sqrt(np.clip(1, ratios / _LEEWAY, ratios * chance))
     priors = priors * factors[:, :, None] * factors[:, None]
     return (scatters + k * priors) / (freedom[..., None] + k)
 
@@ -214,25 +210,3 @@ def whiten(covariances: Array, floor: Array) -> Array:
         whiteners[:, i : i + 1, :i] = -roots[:, i : i + 1, :i] @ whiteners[:, :i, :i]
         whiteners[:, i, : i + 1] /= roots[:, i, i, None]
     return whiteners
-
-
-def draw_gaps(
-    z: Array,
-    missing: Array,
-    cells: Array,
-    means: Array,
-    whiteners: Array,
-    rng: np.random.Generator,
-) -> None:
-    """Redraw the ``missing`` values of ``z`` in place, from the normal law of each row's cell."""
-    n_missing, precisions = missing.sum(axis=1), whiteners.mT @ whiteners
-    for n_gaps in np.flatnonzero(np.bincount(n_missing)[1:]) + 1:
-        alike = np.flatnonzero(n_missing == n_gaps)
-        for rows in np.array_split(alike, 1 + len(alike) * n_gaps * z.shape[1] // 2**20):
-            gaps, own = np.nonzero(missing[rows])[1].reshape(-1, n_gaps), cells[rows, None]
-            lines = precisions[own, gaps]
-            roots = whiten(np.take_along_axis(lines, gaps[:, None], axis=2), np.zeros(n_gaps))
-            residuals = np.where(missing[rows], 0, z[rows] - means[own[:, 0]])
-            noise = rng.standard_normal((len(rows), n_gaps, 1))
-            steps = roots.mT @ (noise - roots @ (lines @ residuals[..., None]))
-            z[rows[:, None], gaps] = means[own, gaps] + steps[..., 0]

@@ -27,7 +27,7 @@ _FARTHEST = 1e30  # Rows further out are drawn in, so that their fourth powers s
 _MAX_AXES = 24  # Splits are chosen among so many principal axes; their cost grows as the cube.
 _ROWS_AN_AXIS = 25  # With fewer, a Gibbs step would hold each row where it is.
 _ROWS_A_SPLIT = 1.5  # A cell is split if it has this many rows for each axis, and for two more.
-_SM = 0.01
+_FINEST_SHARE = 0.01  # Or if it has this share of all the rows, as a cluster in a small table may.
 _PARAMETER_PRICE = 1.2  # Nats that a split must gain for each parameter to count as a cluster.
 
 
@@ -130,7 +130,7 @@ def _partition(
         rows, missing, floor = rows._replace(z=rows.z @ axes), None, floor @ axes**2
     fewest = max(
         plan.fewest,
-        min(_ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1], _SM * len(rows.z)),
+        min(_ROWS_A_SPLIT * (len(floor) + 2) + rows.classes.shape[1], _FINEST_SHARE * len(rows.z)),
         2,
     )
     return grow(rows, missing, bags, floor, plan.depths.max(), fewest, plan.patience, rng), len(

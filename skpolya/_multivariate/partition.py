@@ -4,26 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._multivariate.allocation import draw_gaps, reallocate
 from skpolya._multivariate.cell_shapes import (
     FREEDOM,
     Blocks,
     Rows,
     Shapes,
     child_shapes,
-    draw_gaps,
     measure,
     root_shapes,
     whiten,
 )
 from skpolya._multivariate.splits import choose_splits, second_share
-from skpolya._multivariate.student import StudentMixture, log_student
-from skpolya._parallel import blocks_of
+from skpolya._multivariate.student import StudentMixture
 from skpolya._types import Array
 
 _ROWS_A_COLUMN = 64  # So many rows for each column are enough to choose a cell's split.
 _GENERATIONS = 5  # Rows may move among cells with an ancestor this many levels up: 2⁵ rivals.
 _CHANCE_GAIN = 1.0  # Nats for each parameter that the best of the cuts gains on normal rows.
-_BLOCK = 2**17  # Numbers in a temporary that should stay in cache.
 _FARTHEST = 1e4  # In standard deviations. Single precision must hold its square.
 
 
@@ -84,36 +82,6 @@ def _whitened(z: Array, blocks: Blocks, means: Array, whiteners: Array) -> Array
     y = np.ones((len(residuals), z.shape[1] + 1, residuals.shape[1]), np.float32)
     (whiteners[blocks.cells] @ residuals.mT).clip(-_FARTHEST, _FARTHEST, out=y[:, :-1])
     return y
-
-
-def _sweep(rows: Rows, cells: Array, bumps: StudentMixture, families: Array) -> Array:
-    """Move each row to the likeliest cell of its family, across the borders of earlier splits.
-
-    ``families`` (k,) numbers the cells' ancestors, in order.
-    """
-    (n_cells, d), n_members = bumps.means.shape, np.bincount(families)
-    firsts = n_members.cumsum() - n_members
-    members = firsts[:, None] + np.minimum(np.arange(n_members.max()), n_members[:, None] - 1)
-    affine = np.concatenate([bumps.whiteners, -bumps.whiteners @ bumps.means[..., None]], axis=2)
-    heights, blocks = bumps.log_heights(), Blocks(np.bincount(families[cells]), d)
-    points = np.column_stack([rows.z, np.ones(len(cells))])
-    best, n_blocks = np.empty(blocks.slots.shape, np.intp), len(blocks.slots)
-    for (some,) in blocks_of(n_blocks, 1 + _BLOCK // (members[0].size * best[0].size * (d + 1))):
-        slots, rivals = blocks.slots[some], members[blocks.cells[some]]
-        white = affine[rivals].reshape(len(slots), -1, d + 1) @ points.take(slots, axis=0).mT
-        white = white.reshape(*rivals.shape, d, slots.shape[1])
-        logs = log_student(np.einsum("bkdw,bkdw->bkw", white, white), bumps.freedom, d)
-        logs += heights[rivals, None]
-        if bumps.tables is not None:
-            tables = np.pad(bumps.tables[rivals], [(0, 0), (0, 0), (0, 1)]).mT
-            for column in rows.classes.T:
-                logs += tables[np.arange(len(slots))[:, None], column[slots]].mT
-        best[some] = np.take_along_axis(rivals, logs.argmax(axis=1), axis=1)
-    moved = best[blocks.filled]
-    # The rows of a cell that would be left with no count stay where they are.
-    while (is_empty := np.bincount(moved, rows.counts, n_cells) == 0).any():
-        moved = np.where(is_empty[cells], cells, moved)
-    return moved
 
 
 class _Level:
@@ -208,12 +176,12 @@ def grow(
     while True:
         level = _Level(every, copies, cells, parents, floor)
         if parents is not None:
-            if missing is not None:
-                gaps = missing[orders.ravel()[level.copies]]
-                draw_gaps(level.rows.z, gaps, level.cells, level.means, level.whiteners, rng)
-                every.z[level.copies] = level.rows.z
+            gaps = None if missing is None else missing[orders.ravel()[level.copies]]
             families = np.unique(ancestors[0], return_inverse=True)[1]
-            cells = _sweep(level.rows, level.cells, level.bumps(), families)
+            cells = reallocate(level.rows, gaps, level.cells, level.bumps(), families, rng)
+            if gaps is not None:
+                draw_gaps(level.rows.z, gaps, cells, level.means, level.whiteners, rng)
+                every.z[level.copies] = level.rows.z
             level = _Level(every, level.copies, cells, parents, floor)
         leaves[level.copies] = level.cells + sum(map(len, divided))
         is_split = (np.minimum(level.counts, level.sizes) >= fewest) & (len(divided) < depth)

@@ -18,6 +18,8 @@ from skpolya._tree.settings import Settings
 from skpolya._types import Array
 
 _MAX_SORTED = 2**20  # Up to this many rows are put in order, so that their own order is no matter.
+_ENOUGH = 2**14  # Rows that show which column has the most values.
+_FEWEST_COPIES = 3  # A row that counts for less stays one point, and so in one fold.
 
 
 class Points(NamedTuple):
@@ -58,21 +60,38 @@ def _chosen_rows(X: Array, weights: Weights, settings: Settings) -> tuple[Array,
     return thin(counts, size, np.random.default_rng(settings.seed(104)))
 
 
+def _finest_size(rows: Array, columns: list[Column | None]) -> float:
+    """Return the effective size of the numeric column with the most values among ``rows``.
+
+    Only such a column can tell repeated rows from rows that agree by chance. Without one that
+    varies, every row counts.
+    """
+    n_values = [
+        0 if column is None else len(np.unique(x[~np.isnan(x)]))
+        for x, column in zip(rows.T, columns, strict=True)
+    ]
+    finest = columns[int(np.argmax(n_values))]
+    return finest.size if finest and max(n_values) > 1 else np.inf
+
+
 def untie(
     X: Array, weights: Weights, readers: list[Reader | None], correlation: float, settings: Settings
 ) -> Points:
     """Read each column, and move each tied value to a random point of its interval.
 
-    The rows are worth as many as their most telling column says. Equal rows that it finds
+    The rows are worth as many as the column with the most values says. Equal rows that it finds
     independent, as on a grid, become separate copies.
     """
     columns = _read_margins(X, weights, readers, settings.workers)
     places, counts = _chosen_rows(X, weights, settings)
-    sizes = [weights.total / correlation if each is None else each.size for each in columns]
-    total = max(kish_size(counts) / correlation, *sizes)
+    total = max(kish_size(counts), 1.0) / correlation
+    if weights.whole:
+        size = _finest_size(X.take(places[:: 1 + len(places) // _ENOUGH], axis=0), columns)
+        total = max(total, min(size, weights.total / correlation))
     counts = counts * (total / counts.sum())
-    if weights.whole and len(counts) < _MAX_SORTED and counts.max() >= 1.5:
-        copies = np.round(counts * min(1, _MAX_SORTED / total)).clip(1).astype(np.intp)
+    if weights.whole and len(counts) < _MAX_SORTED:
+        copies = np.round(counts * min(1, _MAX_SORTED / total)).astype(np.intp)
+        copies[copies < _FEWEST_COPIES] = 1
         places, counts = places.repeat(copies), (counts / copies).repeat(copies)
     rows = np.empty((X.shape[1], len(places)))
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from skpolya._multivariate.cell_shapes import Blocks, Rows, shrink_tables, strength
+from skpolya._multivariate.cell_shapes import Blocks, Rows, by_column, shrink_tables, strength
 from skpolya._multivariate.distances import features, pairs
 from skpolya._types import Array
 
@@ -90,6 +90,7 @@ def _fit_children(sums: Array, d: int) -> Array:
 def _propose(
     y: Array,
     roots: Array,
+    tables: Array,
     members: sparse.csr_array | None,
     owners: Array,
     blocks: Blocks,
@@ -110,8 +111,10 @@ def _propose(
     sides = directions.astype(np.float32)[blocks.cells] @ y > shifts[blocks.cells]
     if members is None:
         return sides
-    # A cut on a categorical column sends each of its classes to a random side.
-    chosen = rng.random((n_cells, len(owners), N_PROPOSALS)) < 0.5
+    # A cut on a categorical column ranks its classes at random, and cuts at the cell's mean rank.
+    ranks = rng.random((n_cells, len(owners), N_PROPOSALS))
+    middles = by_column((ranks * tables[..., None]).mT, owners)[..., owners].mT
+    chosen = ranks > middles
     chosen &= owners[:, None] == (columns - d)[:, None]
     by_class = members @ chosen.reshape(-1, N_PROPOSALS).astype(np.float32) > 0
     by_class = by_class.reshape(*blocks.slots.shape, -1).mT
@@ -169,7 +172,7 @@ def choose_splits(
         return fits, logs, odds
 
     tallies, cells = tally(weights), np.arange(n_cells)[:, None]
-    sides = _propose(y[:, :-1], roots, members, owners, blocks, rng)
+    sides = _propose(y[:, :-1], roots, tables, members, owners, blocks, rng)
     for n_steps, n_kept in _ROUNDS:
         for _ in range(n_steps - 1):
             sides = second_share(refit(weights * sides)[2])
@@ -178,6 +181,8 @@ def choose_splits(
         softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.minimum(np.abs(odds), 30)))
         values = blocks.total((softplus @ weights.mT)[..., 0]) + (logs[0] * tallies).sum(axis=2)
         values += np.einsum("fkp,kf->kp", fits[:, 0], totals[:, 0])
+        second = blocks.total((odds > 0) @ weights.mT)[..., 0] / totals[:, :, -1]
+        values[(second < 1e-6) | (second > 1 - 1e-6)] = -np.inf  # That would end the branch.
         best = np.argsort(-values, axis=1, kind="stable")[:, :n_kept]
         sides = second_share(odds[np.arange(len(odds))[:, None], best[blocks.cells]])
 

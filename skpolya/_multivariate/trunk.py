@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpolya._multivariate.cell_shapes import Rows, draw_gaps, whiten
+from skpolya._multivariate.allocation import draw_gaps
+from skpolya._multivariate.cell_shapes import Rows, whiten
 from skpolya._multivariate.student import StudentMixture, log_student
 from skpolya._types import Array
 
