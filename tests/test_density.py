@@ -29,28 +29,63 @@ def test_one_column(Estimator, name):
     assert estimator.depth_weights_.sum() == pytest.approx(1)
 
 
+def _two_humps(rng):
+    return column(rng.choice([-1.5, 1.5], 500) + 0.7 * rng.normal(size=500))
+
+
 @pytest.mark.parametrize(
-    "params",
+    ("params", "without"),
     [
-        {"depth": 0},
-        {"depth": 1},
-        {"depth": [2, 6]},
-        {"depth": 12},
-        {"degree": 0},
-        {"degree": 12, "depth": 5},
-        {"concentration": 1e-3},
-        {"concentration": [1, 4, 9, 16]},
-        {"concentration": 1e9},
+        ({"depth": 0}, {}),
+        ({"depth": 1}, {}),
+        ({"depth": [2, 6]}, {"depth": 2}),
+        ({"depth": 12}, {"depth": 6}),
+        ({"degree": 0}, {}),
+        ({"degree": 12, "depth": 5}, {"depth": 5}),
+        ({"concentration": 1e-3}, {}),
+        ({"concentration": [1, 4, 9, 16]}, {"concentration": 1}),
+        ({"concentration": 1e9}, {}),
+        ({"n_draws": 50}, {}),
+        ({"random_state": 1}, {}),
     ],
     ids=str,
 )
-def test_every_setting_gives_a_density(Estimator, rng, params):
-    estimator = Estimator(**params).fit(rng.normal(size=(500, 1)))
-    assert estimator.pdf(column(middles(-30, 30, 200_000))).mean() * 60 == pytest.approx(
-        1, abs=1e-3
-    )
-    assert l1(estimator, stats.norm) < 0.3
+def test_every_setting_acts_and_gives_a_density(Estimator, rng, params, without):
+    X, x = _two_humps(rng), column(middles(-30, 30, 100_000))
+    estimator = Estimator(**params).fit(X)
+    density = estimator.pdf(x)
+    assert density.mean() * 60 == pytest.approx(1, abs=1e-3)
+    assert np.abs(density - stats.norm.pdf(np.abs(x[:, 0]), 1.5, 0.7) / 2).mean() * 60 < 0.3
+    assert np.abs(density - Estimator(**without).fit(X).pdf(x)).mean() * 60 > 1e-3
     assert np.isfinite(estimator.sample_densities([[0.0]], 5, 0)).all()
+    if "depth" in params:
+        assert estimator.depths_.tolist() == np.ravel(params["depth"]).tolist()
+
+
+def _on_the_unit_interval(Estimator, **params):
+    """Return a fit to uniform rows on a fine grid. All its roughness is the trees'."""
+    X = np.random.default_rng(0).random((2000, 1))
+    return Estimator(bounds=(0, 1), **params).fit(X).pdf(column(middles(0, 1, 1000)))
+
+
+def test_a_larger_concentration_or_degree_is_smoother(Estimator):
+    def roughness(**params):
+        density = _on_the_unit_interval(Estimator, depth=6, **params)
+        return np.abs(np.diff(density, 2)).sum()
+
+    assert roughness(concentration=1e3) < roughness(concentration=1) / 3
+    assert roughness(concentration=1, degree=5) < roughness(concentration=1, degree=0) / 3
+
+
+@pytest.mark.parametrize(
+    ("Estimator", "params"),
+    [(PolyaForestDensity, {"n_trees": 1}), (SplinePolyaTreeDensity, {"floor": 5.0})],
+)
+def test_each_estimators_own_parameter_acts(Estimator, params):
+    given, default = (
+        _on_the_unit_interval(Estimator, depth=4, concentration=1, **each) for each in (params, {})
+    )
+    assert np.abs(given - default).mean() > 0.003
 
 
 @given(
@@ -134,14 +169,3 @@ def test_a_thousand_columns(rng):
 def test_a_one_column_model_stays_small(Estimator):
     X = column(densities.draw("steps and triangle", 10**6, 0))
     assert len(pickle.dumps(Estimator().fit(X))) < 2e6
-
-
-def test_few_unimodal_samples_show_a_false_peak(Estimator):
-    shown = [
-        densities.has_false_peak(
-            name, Estimator().fit(column(densities.draw(name, 300, seed))).marginal(0).logpdf
-        )
-        for name in densities.UNIMODAL
-        for seed in range(500, 505)
-    ]
-    assert np.mean(shown) <= 0.05

@@ -7,7 +7,7 @@ import pytest
 from scipy import signal, stats
 from scipy.special import betaln
 
-from skpolya._tree.chains import Recipe, mixes_badly, run_chains
+from skpolya._tree.chains import Censored, Recipe, draw_densities, mixes_badly, run_chains
 from skpolya._tree.depths import Chains
 from skpolya._tree.diagnostics import diagnose
 from skpolya._tree.nodes import lay_out
@@ -107,6 +107,29 @@ def test_chains_match_importance_sampling(rng, recipe, periodic):
     assert held_out < 0.1
 
 
+@pytest.mark.parametrize("recipe", [Recipe(), Recipe(spline=True, floor=0.3)], ids=["CPA", "SPT"])
+def test_intervals_match_importance_sampling(rng, recipe):
+    ends, counts = np.array([[0, 0.2, 0.55], [0.3, 0.25, 1]]), np.array([4, 2, 5])
+    histogram = np.bincount(BINS[6:], minlength=32)[None]
+    forest = recipe.forest(3, histogram, (False,), Censored(ends[None], counts))
+    forest = forest._replace(shifts=(1,))
+    densities = prior_densities(forest, rng, 150_000)
+    overlaps = np.diff((32 * ends[..., None] - np.arange(32)).clip(0, 1), axis=0)[0] / 32
+    masses = densities @ overlaps.T
+    weights = densities[:, BINS[6:]].prod(axis=1) * (masses**counts).prod(axis=1)
+    weights /= weights.sum()
+    mean = weights @ densities
+
+    (run,) = run_chains([forest], 2500, np.zeros(1, bool), np.random.SeedSequence(0))
+    ours = forest.mean_density(run.masses[0], 32)
+    assert np.abs(ours - mean).mean() < 0.025
+    held_out = overlaps @ ours * run.held_out_intervals[0]
+    np.testing.assert_allclose(held_out, 1 / (weights @ (1 / masses)), rtol=0.1)
+    draws = draw_densities(forest, 10_000, 32, np.inf, rng)
+    assert np.abs(draws.mean(axis=0) - mean).mean() < 0.025
+    assert np.abs(draws.std(axis=0) - np.sqrt(weights @ (densities - mean) ** 2)).mean() < 0.025
+
+
 def test_a_wrong_prior_is_noticed(rng):
     assert compare(Recipe(), Recipe(concentration=np.ones(1)), False, rng)[0] > 0.05
 
@@ -132,3 +155,12 @@ def test_only_chains_with_weight_run_longer():
     assert not np.array_equal(chains.runs[1].masses, second.masses)
     assert not chains.lengthen(np.array([0.0, 1.0]))
     assert not Chains(forests, 16, Settings(n_draws=16)).lengthen(np.ones(2))
+
+
+@pytest.mark.parametrize(
+    ("ess", "r_hat", "warns"), [(6.1, 1.49, False), (5.9, 1.0, True), (100, 1.51, True)]
+)
+def test_each_threshold_is_a_problem(ess, r_hat, warns):
+    chains = Chains([Recipe().forest(3, np.ones((1, 32), int), (False,))], 16, Settings())
+    chains.runs[0].mixing[:] = ess, r_hat
+    assert bool(chains.diagnose(np.ones(1)).problem) is warns

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate
 
 from skpolya._arrays import make_locator
+from skpolya._laws.drawn_tables import DrawnTables
 from skpolya._laws.table import Table
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
@@ -41,3 +42,17 @@ def test_a_table_agrees_with_quadrature(rng, tails):
     assert integral(0, x) == pytest.approx(table.cdf(np.array([x]))[0], abs=1e-8)
     q = np.append(rng.random(20), [0, 1e-9, 1 - 1e-9, 1])
     np.testing.assert_allclose(table.cdf(table.ppf(q)), q, atol=1e-11)
+
+
+@given(seeds, st.tuples(*[st.sampled_from([0.0, 0.7])] * 2))
+def test_drawn_tables_are_each_a_table(rng, tails):
+    knots = np.sort(np.append(rng.uniform(-2, 2, 5).round(1), [-3, 3]))
+    tables = [Table.normalised(knots, 2 * rng.normal(size=7).round(), tails) for _ in range(3)]
+    drawn = DrawnTables.of(tables[0], lambda x: 5 * np.exp([each.logpdf(x) for each in tables]), 3)
+    x = np.append(rng.uniform(-4, 4, 30), [-np.inf, np.inf])
+    q = np.append(rng.random(30), [0, 1e-4, 1 - 1e-4, 1])
+    np.testing.assert_allclose(drawn.mean(), [each.mean() for each in tables], atol=1e-4)
+    for k, table in enumerate(tables):
+        for method, points in [("logpdf", x), ("cdf", x), ("ppf", q)]:
+            found = getattr(drawn, method)(points, np.full(len(points), k))
+            np.testing.assert_allclose(found, getattr(table, method)(points), 1e-3, 1e-4)

@@ -16,6 +16,7 @@ _HOPELESS = 25.0  # A base that cannot come within this many nats of the best is
 _OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
 _COMPONENT_PRICE = 2.0  # Nats for each added normal: less finds more peaks, true and false.
 _EXTREME_PRICE = 5.0  # Nats for a cliff or a very heavy tail, which a few rows can always suggest.
+_NARROW_PRICE = 2.0  # Times the log of how narrow a component is: a few rows may bunch by chance.
 _FAMILY_PRICE = 1.0  # Nats for any family but the normal.
 
 
@@ -82,6 +83,7 @@ class FittedBase(NamedTuple):
         choices = _COMPONENT_PRICE * (len(scales) - 1) + _FAMILY_PRICE * (base.family != "normal")
         choices += _EXTREME_PRICE * min(max(FAMILIES[base.family].extremity(*base.shapes), 0), 2)
         choices += _EXTREME_PRICE * n_cuts
+        choices += _NARROW_PRICE * np.log(np.sort(scales)[len(scales) // 2] / scales.min())
         return cls(base, information, float(_OCCAM_SHARE * occam + choices))
 
     def root(self) -> Array:

@@ -103,6 +103,7 @@ def _recipe(old: Fields) -> Fields:
             "spline_degree": 3,
             "n_shifts": 2,
             "bins_per_leaf": 4,
+            "hidden_concentration": np.inf,
         }
     }
 

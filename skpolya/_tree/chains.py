@@ -18,9 +18,10 @@ _N_WARM_UP, _N_CENSORED_WARM_UP = 2, 8  # The fewest sweeps with expectations in
 _N_DISCARDED = 2  # Sweeps with draws after the warm-up, which has done most of their work.
 _OVERSHOOT = 0.8  # Each warm-up sweep goes this much further, which nearly halves their number.
 _N_PROBES = 8  # Bins of each tree at which mixing is judged.
-_N_CHAINS, _N_CENSORED_CHAINS = 4, 32  # The most for each shift, when trees are drawn.
+_N_CHAINS, _N_CENSORED_CHAINS = 4, 16  # The most for each shift, when trees are drawn.
 _DOUBLINGS = (1, 2, 4, 8, 16)  # Lengths added to a chain that mixes badly; only the first three
 _FEW_PIECES = 600  # from this many pieces.
+_SHARPNESS = 4  # A split's ceiling rises as this power of the share of its rows that are hidden.
 _FEW_BINS = 64  # So few bins cost next to nothing, whatever the depth.
 
 
@@ -297,6 +298,24 @@ def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, 
         yield from zip(forest.shifts, trees, strict=True)
 
 
+def _hidden_shares(design: Design, lengths: Array) -> Array:
+    """Return the share of each node's rows that lie in intervals longer than the node, and so say
+    nothing of its split. ``lengths`` are those of the design's intervals."""
+
+    def in_nodes(block: Block, allocation: Array) -> Array:
+        leaves = design.leaf.take(block.piece).ravel()
+        counts = np.bincount(leaves, allocation.ravel(), len(design.trees.leaves))
+        return design.trees.sum_children(counts).reshape(-1, 2).sum(axis=1)
+
+    (bins, intervals), (in_bins, in_intervals) = design.blocks, allocate(None, design, design.flat)
+    hidden = [
+        in_nodes(intervals, in_intervals * (lengths > 0.5**level))[nodes]
+        for level, nodes in enumerate(design.trees.levels)
+    ]
+    totals = in_nodes(bins, in_bins) + in_nodes(intervals, in_intervals)
+    return np.concatenate(hidden) / np.maximum(totals, 1)
+
+
 def _annealed(rng: np.random.Generator, design: Design) -> Iterator[Array]:
     """Yield for ever draws of the piece masses, from chains that start on a few of the rows.
 
@@ -319,8 +338,14 @@ def _annealed(rng: np.random.Generator, design: Design) -> Iterator[Array]:
         yield masses
 
 
-def draw_densities(forest: Forest, n_draws: int, n_bins: int, rng: np.random.Generator) -> Array:
-    """Draw trees over the one histogram of ``forest``, as densities: (n_draws, n_bins)."""
+def draw_densities(
+    forest: Forest, n_draws: int, n_bins: int, hidden_concentration: float, rng: np.random.Generator
+) -> Array:
+    """Draw trees over the one histogram of ``forest``, as densities: (n_draws, n_bins).
+
+    Rows that fit the base where they are seen would make every split rigid, hidden ones too. So a
+    hidden split is held to a ``hidden_concentration``.
+    """
     n_shifts, censored = len(forest.shifts), forest.censored
     n_chains = min(-(-n_draws // n_shifts), _N_CENSORED_CHAINS if censored else _N_CHAINS)
     forest = forest._replace(
@@ -328,11 +353,12 @@ def draw_densities(forest: Forest, n_draws: int, n_bins: int, rng: np.random.Gen
         censored=censored and censored._replace(ends=censored.ends.repeat(n_chains, axis=0)),
     )
     design = design_of([forest])
-    sweeps = (
-        _annealed(rng, design)
-        if censored
-        else (masses[0] for _, masses in iterate(rng, [forest], design))
-    )
+    if censored:
+        lengths = np.tile(censored.ends[0, 1] - censored.ends[0, 0], n_chains * n_shifts)
+        ceilings = hidden_concentration / (_hidden_shares(design, lengths) ** _SHARPNESS + 1e-100)
+        sweeps = _annealed(rng, design._replace(ceilings=ceilings))
+    else:
+        sweeps = (masses[0] for _, masses in iterate(rng, [forest], design))
     drawn = np.array(list(islice(sweeps, -(-n_draws // (n_chains * n_shifts)))))
     drawn = drawn.reshape(-1, n_shifts, forest.n_pieces)
     trees = [forest.density(drawn[:, k], shift, n_bins) for k, shift in enumerate(forest.shifts)]

@@ -34,6 +34,7 @@ class Constants(NamedTuple):
     forest_degree, spline_degree : m, unless the user sets it. Pairs always take the first.
     n_shifts : the trees in a forest.
     bins_per_leaf : in one column, the rows are counted in this many bins for each leaf.
+    hidden_concentration : the most that a may be, in draws, at a split that censoring hides.
     """
 
     least_concentration: float = 0.25
@@ -50,6 +51,7 @@ class Constants(NamedTuple):
     spline_degree: int = 3
     n_shifts: int = 2
     bins_per_leaf: int = 2
+    hidden_concentration: float = 16.0
 
 
 class Shrinkage(NamedTuple):

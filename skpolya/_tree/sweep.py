@@ -41,6 +41,7 @@ class Design(NamedTuple):
     trees : the layout of the nodes.
     prior : the law of the concentrations, or each node's own.
     floor : τ. The density is proportional to the spline plus τ.
+    ceilings : the most that each node's learnt concentration may be.
     """
 
     blocks: list[Block]
@@ -51,6 +52,7 @@ class Design(NamedTuple):
     trees: Trees
     prior: Shrinkage | Array
     floor: float
+    ceilings: Array | float = np.inf
 
 
 def _joined_block(blocks: list[Block], first_pieces: Array) -> Block:
@@ -125,6 +127,7 @@ def update_trees(rng: np.random.Generator, design: Design, allocations: list[Arr
     children = np.maximum(trees.sum_children(in_leaf), 0.0)
     if isinstance(a, Shrinkage):
         a = draw_concentrations(rng, a, trees, (children + 0.5).astype(np.intp))
+        a = np.minimum(a, design.ceilings)
     own = a.repeat(2)
     shares = np.empty((3, len(own)))
     np.add(own, children, out=shares[1])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy  # Its subpackages load on first use.
 
 from skpolya._data.column import read_column, summarise_points
 from skpolya._data.domain import Domain
@@ -19,11 +20,12 @@ from skpolya._univariate.observations import CensoredRows, Observations
 _MAX_INTERVALS = 200  # Distinct ones that the sampler sees. Its time is in proportion.
 _NARROW = 1 / 8  # When there are more, those with less of the mass are spread by the first guess.
 _N_EDGES = 64  # Of the first guess, between the outermost finite ends. More would follow noise.
+_N_SMOOTH_EDGES = 20
 _OPEN_STEPS = np.array([0.1, 0.25, 0.5, 1.0])  # Edges beyond those, in ranges of the ends.
 _REMOTE = 30.0  # An end this many ranges from the others is as good as open.
 _N_GUESS_STEPS = 40
 _LEAST_MASS = 1e-6
-_MAX_EVIDENCE = 1e12  # Rows. More would change nothing, and overflow whole counts.
+_MAX_EVIDENCE = 1e6  # Rows. More would ask for a closer fit than these shallow trees can give.
 _GUESSED_ROWS = 2.0  # Rows' worth of that guess taken as exact, to settle what is left free.
 _N_POINTS = 2**12  # That stand for the first guess.
 
@@ -71,6 +73,16 @@ def _first_guess(ends: Array, counts: Array) -> tuple[Array, Array]:
         opened, closed = (np.bincount(side, rates, n_cells + 1) for side in spans)
         masses = masses * (opened - closed).cumsum()[:-1].clip(0) / totals.sum()
     return edges, np.append(0, masses.cumsum())
+
+
+def _smoothed(guess: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Pass a monotone curve through a few points of the ``guess``, which leaves out its noise."""
+    edges, below = guess
+    kept = np.unique(np.linspace(0, len(edges) - 1, _N_SMOOTH_EDGES).round().astype(np.intp))
+    points = np.unique(
+        np.interp(np.linspace(0, len(edges) - 1, _N_POINTS), range(len(edges)), edges)
+    )
+    return points, scipy.interpolate.PchipInterpolator(edges[kept], below[kept])(points)
 
 
 def _chances(ends: Array, guess: tuple[Array, Array]) -> Array:
@@ -162,7 +174,7 @@ def fit_intervals(
     if len(counts) > _MAX_INTERVALS:
         is_narrow = (_chances(ends, guess) < _NARROW) & np.isfinite(ends).all(axis=0)
         is_narrow[_chances(ends, guess).argmax()] = False
-        known.append(_spread(ends[:, is_narrow], counts[is_narrow], guess))
+        known.append(_spread(ends[:, is_narrow], counts[is_narrow], _smoothed(guess)))
         ends, counts = _merged(ends[:, ~is_narrow], counts[~is_narrow])
     kept, counts = _share_with_cells(cells, kept, ends, counts, _chances(ends, guess), total)
 

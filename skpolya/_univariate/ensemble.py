@@ -18,6 +18,7 @@ from skpolya._tree.settings import Settings
 from skpolya._types import Array
 from skpolya._univariate.compile import compile_column
 from skpolya._univariate.members import (
+    MAX_CENSORED_DEPTH,
     Member,
     censored_depths,
     deepest_depth,
@@ -151,6 +152,14 @@ def fit_column(
         max(member.depth for member in chosen),
     )
     origins = np.array([(member.base, member.depth) for member in members]).T
+    depths = np.unique(origins[1])
+    depth_weights = np.bincount(origins[1], weights)[depths]
+    if censored and not settings.depths:
+        # Within an interval any shape is possible, whatever fits the rest. So every base is drawn
+        # under a forest, and one that is deeper than the fit could use.
+        weights = np.bincount(origins[0], weights, len(bases))
+        origins = np.array([range(len(bases)), [min(deepest, MAX_CENSORED_DEPTH)] * len(bases)])
+        histograms = np.array([observed.histogram(base, 4 << deepest) for base in bases])
     posterior = ColumnPosterior(
         frame=frame,
         bases=tuple(bases),
@@ -165,6 +174,4 @@ def fit_column(
         n_rows=n_rows,
         censored=observed.censored,
     )
-    depths = np.unique(origins[1])
-    depth_weights = np.bincount(origins[1], weights)[depths]
     return Fit(density, posterior, depths, depth_weights, chains.diagnose(sampled))

@@ -14,7 +14,7 @@ _N_SWEEPS = 16  # Kept sweeps of each chain. Four times as many lower the error 
 _N_DEPTHS = 3  # For each flat base. A fourth gains nothing.
 _N_BRIEF_SWEEPS, _N_BRIEF_DEPTHS = 8, 2  # For margins.
 _MAX_NOISELESS_DEPTH = 8
-_MAX_CENSORED_DEPTH = 6  # An interval meets every piece within it, so deeper trees are slow.
+MAX_CENSORED_DEPTH = 6  # An interval meets every piece within it, so deeper trees are slow.
 
 
 class Member(NamedTuple):
@@ -71,7 +71,7 @@ def censored_depths(
 
     Leaves much finer than the ``bins`` would only copy the steps between their counts.
     """
-    last = min(deepest, _MAX_CENSORED_DEPTH, max(bins.n_telling().bit_length(), SHALLOWEST))
+    last = min(deepest, MAX_CENSORED_DEPTH, max(bins.n_telling().bit_length(), SHALLOWEST))
     depths = settings.depths or range(min(SHALLOWEST, last), last + 1)
     return [[depth for depth in depths if depth]] * len(histograms)
 

@@ -20,7 +20,7 @@ from skpolya._types import Array
 from skpolya._univariate.members import fine_bins
 from skpolya._univariate.observations import CensoredRows
 
-_STEP = 1e-4  # Of the narrowest component: for slopes in x, by central differences.
+_STEP = 0.02  # Of the narrowest component, for slopes in x. Less would show a cusp as a jump.
 _MAX_FACTOR = 4.0  # The most by which a draw of a base may exceed the fitted one.
 _MAX_CELLS = 2**21  # Parameters times points in one pass.
 
@@ -92,7 +92,9 @@ class ColumnPosterior:
         forest = self.recipe.forest(
             depth, self.histograms[which : which + 1], (periodic,), censored
         )
-        heights = draw_densities(forest, n_draws, fine_bins(depth), rng)
+        heights = draw_densities(
+            forest, n_draws, fine_bins(depth), self.recipe.constants.hidden_concentration, rng
+        )
         lower, upper, share = neighbours(u, heights.shape[1], periodic)
         left, right = (np.take_along_axis(heights, side, axis=1) for side in (lower, upper))
         return pdf * (left + share * (right - left))
