@@ -1,6 +1,7 @@
 """The gain from two workers, on short fits and on long ones."""
 
 from functools import partial
+from time import sleep
 
 from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
@@ -10,7 +11,7 @@ from .contenders import estimator
 from .timing import best_time
 from .workloads import NAMES, shaped_rows
 
-SIZES = ((1000, 1), (300, 3), (3000, 2), (3 * 10**7, 1), (30_000, 10), (1000, 100))
+SIZES = ((1000, 1), (300, 3), (3000, 2), (3 * 10**7, 1), (10**6, 2), (50_000, 10), (5000, 100))
 
 
 def measure():
@@ -31,6 +32,13 @@ def report():
     )
 
 
+def _first_time(fit):
+    """The time of a fit that finds no worker running."""
+    get_reusable_executor().shutdown()
+    sleep(0.3)  # Processes that are still ending would take the cores.
+    return best_time(fit, budget=0)
+
+
 def _times():
     for n, d in SIZES:
         X = shaped_rows(NAMES[0], n, d)
@@ -38,7 +46,8 @@ def _times():
         row = {"rows": n, "columns": d}
         with threadpool_limits(1):
             row["serial"] = best_time(serial, budget=1)
-            get_reusable_executor().shutdown()
-            row["first_fit"] = best_time(parallel, budget=0)
+            row["first_fit"] = min(
+                _first_time(parallel) for _ in range(3 if row["serial"] < 1 else 1)
+            )
             row["parallel"] = best_time(parallel, budget=1)
         yield row
