@@ -7,13 +7,15 @@ import pytest
 from scipy import signal, stats
 from scipy.special import betaln
 
-from skpolya._tree.chains import Censored, Recipe, draw_densities, mixes_badly, run_chains
+from skpolya._tree.chains import mixes_badly, run_chains
 from skpolya._tree.depths import Chains
 from skpolya._tree.diagnostics import diagnose
 from skpolya._tree.nodes import lay_out
+from skpolya._tree.recipe import Censored, Recipe
 from skpolya._tree.settings import Settings
 from skpolya._tree.shrinkage import Constants, draw_concentrations, markov_shrinkage
 from skpolya._tree.spline_basis import expand
+from skpolya._tree.tree_draws import draw_densities
 
 
 @pytest.mark.parametrize("counts", [[9, 0, 3, 4], [3000, 2800, 1500, 1530]])

@@ -31,7 +31,7 @@ def test_few_unimodal_samples_show_a_false_peak(Estimator):
             name, Estimator().fit(column(densities.draw(name, 300, seed))).marginal(0).logpdf
         )
         for name in densities.UNIMODAL
-        for seed in range(500, 505)
+        for seed in range(500, 515)
     ]
     assert np.mean(shown) <= 0.05
 

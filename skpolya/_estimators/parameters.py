@@ -22,7 +22,7 @@ from skpolya._multivariate.tensor import MAX_PAIR_DEPTH
 from skpolya._parallel import Workers
 from skpolya._random import generator
 from skpolya._tree.aggregation import MAX_DEGREE
-from skpolya._tree.chains import Recipe
+from skpolya._tree.recipe import Recipe
 from skpolya._tree.settings import MAX_DEPTH, Settings
 from skpolya._types import Array
 

@@ -7,8 +7,9 @@ from scipy.special import ndtri
 
 from skpolya._laws.table import Table
 from skpolya._records import stored
-from skpolya._tree.chains import Recipe, draw_trees
+from skpolya._tree.recipe import Recipe
 from skpolya._tree.spline_basis import restrict
+from skpolya._tree.tree_draws import draw_trees
 from skpolya._types import Array
 
 _SCORE_RANGE = (

@@ -11,9 +11,9 @@ from skpolya._multivariate.pair_draws import PlanePosterior, fit_tilt
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
 from skpolya._parallel import Workers, blocks_of
-from skpolya._tree.chains import Recipe, bins_for, coarsen
 from skpolya._tree.depths import DEPTH_CHARGE, SHALLOWEST, Chains, Diagnostics, useful_depths
 from skpolya._tree.interpolation import interpolate
+from skpolya._tree.recipe import Recipe, bins_for, coarsen
 from skpolya._tree.settings import Settings
 from skpolya._tree.stacking import stack
 from skpolya._types import Array

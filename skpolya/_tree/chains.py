@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpolya._records import stored
 from skpolya._tree.diagnostics import diagnose
-from skpolya._tree.shrinkage import Constants, Shrinkage, markov_shrinkage
-from skpolya._tree.spline_basis import Axis, Basis, expand, interval_means, restrict, shifted_basis
+from skpolya._tree.recipe import Forest
+from skpolya._tree.spline_basis import interval_means, restrict
 from skpolya._tree.sweep import Block, Design, allocate, join, update_trees
 from skpolya._types import Array
 
@@ -18,131 +17,8 @@ _N_WARM_UP, _N_CENSORED_WARM_UP = 2, 8  # The fewest sweeps with expectations in
 _N_DISCARDED = 2  # Sweeps with draws after the warm-up, which has done most of their work.
 _OVERSHOOT = 0.8  # Each warm-up sweep goes this much further, which nearly halves their number.
 _N_PROBES = 8  # Bins of each tree at which mixing is judged.
-_N_CHAINS, _N_CENSORED_CHAINS = 4, 16  # The most for each shift, when trees are drawn.
 _DOUBLINGS = (1, 2, 4, 8, 16)  # Lengths added to a chain that mixes badly; only the first three
 _FEW_PIECES = 600  # from this many pieces.
-_SHARPNESS = 4  # A split's ceiling rises as this power of the share of its rows that are hidden.
-_FEW_BINS = 64  # So few bins cost next to nothing, whatever the depth.
-
-
-def coarsen(histograms: Array, n_bins: int) -> Array:
-    """Merge the bins of (n_histograms, n[, n]) ``histograms`` down to ``n_bins`` an axis."""
-    for axis in range(1, histograms.ndim):
-        starts = np.arange(0, histograms.shape[axis], histograms.shape[axis] // n_bins)
-        histograms = np.add.reduceat(histograms, starts, axis=axis)
-    return histograms
-
-
-def bins_for(depth: int, n_axes: int, n_rows: float) -> int:
-    """Return the bins an axis on which a depth is fitted: four a leaf, or two on a large map."""
-    return int(2**depth * (2 if n_axes == 2 and depth > 4 and n_rows > 50_000 else 4))
-
-
-class Censored(NamedTuple):
-    """Rows known only to lie in intervals.
-
-    Attributes
-    ----------
-    ends : (n_histograms, 2, n_intervals) in [0, 1], under each histogram's base.
-    counts : (n_intervals,) whole numbers.
-    """
-
-    ends: Array
-    counts: Array
-
-
-class Forest(NamedTuple):
-    """Shifted trees of one depth over one or more histograms, with a chain for each.
-
-    Attributes
-    ----------
-    axes : one or two, of equal depth.
-    histograms : (n_histograms, n_bins[, n_bins]) whole counts on equal bins of the unit cube.
-    prior : the law of the concentrations, or a for each level of the tree.
-    floor : τ.
-    shifts : which trees of `shifted_basis` grow over each histogram.
-    seam_concentration : as in `Constants`.
-    censored : rows of one column that are not in the histograms.
-    """
-
-    axes: tuple[Axis, ...]
-    histograms: Array
-    prior: Shrinkage | Array
-    floor: float
-    shifts: tuple[int, ...]
-    seam_concentration: float
-    censored: Censored | None
-
-    @property
-    def n_pieces(self) -> int:
-        return prod(len(basis.leaf) for basis in self.bases(0, self.histograms.shape[1]))
-
-    def bases(self, shift: int, n_bins: int) -> list[Basis]:
-        return [shifted_basis(axis, shift + 2 * k, n_bins) for k, axis in enumerate(self.axes)]
-
-    def density(self, masses: Array, shift: int, n_bins: int) -> Array:
-        """Turn one tree's piece masses (..., n_pieces) into its density on ``n_bins`` an axis."""
-        return (expand(self.bases(shift, n_bins), masses) + self.floor) / (1 + self.floor)
-
-    def mean_density(self, masses: Array, n_bins: int) -> Array:
-        """Average `density` over the shifts of ``masses`` (..., n_shifts, n_pieces)."""
-        trees = (self.density(masses[..., k, :], s, n_bins) for k, s in enumerate(self.shifts))
-        return np.asarray(sum(trees)) / len(self.shifts)
-
-
-@stored("recipe")
-class Recipe(NamedTuple):
-    """The user's choices for the trees; None stands for "auto".
-
-    Attributes
-    ----------
-    spline : whether the ends are SPT's rather than those of DPA and CPA.
-    degree, n_trees, floor : m, q and τ.
-    concentration : a_l, of shape (1,) or one for each level.
-    constants : the rest of the prior, which users do not choose.
-    """
-
-    spline: bool = False
-    degree: int | None = None
-    n_trees: int | None = None
-    floor: float | None = None
-    concentration: Array | None = None
-    constants: Constants = Constants()
-
-    def n_bins(self, depth: int) -> int:
-        """Return the number of bins on which one column is fitted at this depth."""
-        return max(self.constants.bins_per_leaf << depth, min(4 << depth, _FEW_BINS))
-
-    def forest(
-        self,
-        depth: int,
-        histograms: Array,
-        periodic: tuple[bool, ...],
-        censored: Censored | None = None,
-    ) -> Forest:
-        """Return the forest of this depth over ``histograms``, which may be too fine for it."""
-        n_rows = max(float(histograms[0].sum() + (censored.counts.sum() if censored else 0)), 1.0)
-        constants = self.constants
-        n_bins = self.n_bins(depth) if len(periodic) == 1 else bins_for(depth, 2, n_rows)
-        histograms = coarsen(histograms, min(n_bins, histograms.shape[1]))
-        is_cubic = self.spline and len(periodic) == 1
-        usual = constants.spline_degree if is_cubic else constants.forest_degree
-        degree = usual if self.degree is None else self.degree
-        degree = min(degree, 2 ** (depth - 1) - 1)
-        edge = "spline" if self.spline else "cut"
-        axes = tuple(
-            Axis(depth, degree, self.n_trees, "periodic" if wraps else edge) for wraps in periodic
-        )
-        floor = self.spline / n_rows if self.floor is None else self.floor
-        prior = (
-            markov_shrinkage(constants, n_rows, len(axes))
-            if self.concentration is None
-            else np.resize(self.concentration, depth).repeat(len(axes))
-        )
-        shifts = tuple(range(constants.n_shifts))
-        return Forest(
-            axes, histograms, prior, floor, shifts, constants.seam_concentration, censored
-        )
 
 
 def design_of(forests: list[Forest]) -> Design:
@@ -288,80 +164,3 @@ def run_chains(
         excess = (inverse * means.take(block.piece) - allocated).sum(axis=0)
         ratios.append(1 / (1 + excess / (len(traces) * np.maximum(block.counts, 1))))
     return _split(forests, means, ratios, mixing)
-
-
-def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:
-    """Yield for ever a shift and its tree's piece masses, (2, n_pieces): a draw and its
-    conditional mean. The forest has one histogram."""
-    for _, masses in iterate(rng, [forest], design_of([forest])):
-        trees = masses[:2].reshape(2, len(forest.shifts), -1).swapaxes(0, 1)
-        yield from zip(forest.shifts, trees, strict=True)
-
-
-def _hidden_shares(design: Design, lengths: Array) -> Array:
-    """Return the share of each node's rows that lie in intervals longer than the node, and so say
-    nothing of its split. ``lengths`` are those of the design's intervals."""
-
-    def in_nodes(block: Block, allocation: Array) -> Array:
-        leaves = design.leaf.take(block.piece).ravel()
-        counts = np.bincount(leaves, allocation.ravel(), len(design.trees.leaves))
-        return design.trees.sum_children(counts).reshape(-1, 2).sum(axis=1)
-
-    (bins, intervals), (in_bins, in_intervals) = design.blocks, allocate(None, design, design.flat)
-    hidden = [
-        in_nodes(intervals, in_intervals * (lengths > 0.5**level))[nodes]
-        for level, nodes in enumerate(design.trees.levels)
-    ]
-    totals = in_nodes(bins, in_bins) + in_nodes(intervals, in_intervals)
-    return np.concatenate(hidden) / np.maximum(totals, 1)
-
-
-def _annealed(rng: np.random.Generator, design: Design) -> Iterator[Array]:
-    """Yield for ever draws of the piece masses, from chains that start on a few of the rows.
-
-    Where rows are censored the data leave some splits free, and a sweep moves those by only about
-    one over the root of the count. So the rows come in by doublings, and each chain settles on its
-    own values of the free splits while they still move quickly.
-    """
-    n_rows = sum(block.counts.sum() for block in design.blocks) / design.trees.levels[0].stop
-    masses = design.flat
-    for halvings in range(max(int(np.log2(n_rows)) - 2, 0), -1, -1):
-        blocks = [
-            block._replace(counts=rng.binomial(block.counts, 0.5**halvings))
-            for block in design.blocks
-        ]
-        some = design._replace(blocks=blocks)
-        for _ in range(_N_DISCARDED):
-            masses = update_trees(rng, some, allocate(rng, some, masses))[0]
-    while True:
-        masses = update_trees(rng, design, allocate(rng, design, masses))[0]
-        yield masses
-
-
-def draw_densities(
-    forest: Forest, n_draws: int, n_bins: int, hidden_concentration: float, rng: np.random.Generator
-) -> Array:
-    """Draw trees over the one histogram of ``forest``, as densities: (n_draws, n_bins).
-
-    Rows that fit the base where they are seen would make every split rigid, hidden ones too. So a
-    hidden split is held to a ``hidden_concentration``.
-    """
-    n_shifts, censored = len(forest.shifts), forest.censored
-    n_chains = min(-(-n_draws // n_shifts), _N_CENSORED_CHAINS if censored else _N_CHAINS)
-    forest = forest._replace(
-        histograms=forest.histograms.repeat(n_chains, axis=0),
-        censored=censored and censored._replace(ends=censored.ends.repeat(n_chains, axis=0)),
-    )
-    design = design_of([forest])
-    if censored:
-        lengths = np.tile(censored.ends[0, 1] - censored.ends[0, 0], n_chains * n_shifts)
-        ceilings = hidden_concentration / (_hidden_shares(design, lengths) ** _SHARPNESS + 1e-100)
-        sweeps = _annealed(rng, design._replace(ceilings=ceilings))
-    else:
-        sweeps = (masses[0] for _, masses in iterate(rng, [forest], design))
-    drawn = np.array(list(islice(sweeps, -(-n_draws // (n_chains * n_shifts)))))
-    drawn = drawn.reshape(-1, n_shifts, forest.n_pieces)
-    trees = [forest.density(drawn[:, k], shift, n_bins) for k, shift in enumerate(forest.shifts)]
-    return np.stack(trees, axis=1).reshape(-1, n_bins)[
-        rng.permutation(len(drawn) * n_shifts)[:n_draws]
-    ]

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skpolya._tree.chains import Forest, Run, coarsen, mixes_badly, run_chains
+from skpolya._tree.chains import Run, mixes_badly, run_chains
+from skpolya._tree.recipe import Forest, coarsen
 from skpolya._tree.settings import Settings
 from skpolya._types import Array
 

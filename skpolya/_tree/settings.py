@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from skpolya._parallel import Workers
-from skpolya._tree.chains import Recipe
+from skpolya._tree.recipe import Recipe
 
 MAX_DEPTH = 12
 

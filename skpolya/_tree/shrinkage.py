@@ -51,7 +51,7 @@ class Constants(NamedTuple):
     spline_degree: int = 3
     n_shifts: int = 2
     bins_per_leaf: int = 2
-    hidden_concentration: float = 16.0
+    hidden_concentration: float = 24.0
 
 
 class Shrinkage(NamedTuple):

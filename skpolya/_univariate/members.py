@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skpolya._base_measures.scoring import Bins
-from skpolya._tree.chains import Censored
 from skpolya._tree.depths import SHALLOWEST, Chains, useful_depths
+from skpolya._tree.recipe import Censored
 from skpolya._tree.settings import MAX_DEPTH, Settings
 from skpolya._types import Array
 

@@ -8,7 +8,7 @@ from skpolya._base_measures.measure import Base
 from skpolya._base_measures.scoring import Bins
 from skpolya._data.summary import Summary
 from skpolya._records import stored
-from skpolya._tree.chains import Censored
+from skpolya._tree.recipe import Censored
 from skpolya._types import Array
 
 _REACHED = 1e-12  # Where a base is under this share of its peak, rows are left to the tail.

@@ -14,8 +14,9 @@ from skpolya._data.cells import Cells
 from skpolya._data.units import Frame
 from skpolya._parallel import blocks_of
 from skpolya._records import stored
-from skpolya._tree.chains import Recipe, draw_densities
 from skpolya._tree.interpolation import neighbours
+from skpolya._tree.recipe import Recipe
+from skpolya._tree.tree_draws import draw_densities
 from skpolya._types import Array
 from skpolya._univariate.members import fine_bins
 from skpolya._univariate.observations import CensoredRows
