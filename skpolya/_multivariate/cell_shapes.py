@@ -9,10 +9,11 @@ from skpolya._types import Array
 
 FREEDOM = 24.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
 _STRENGTH = 0.7  # Rows, for each column, that the prior of a cell's covariance is worth.
+_LEAST_STRENGTH = 1.0
 _TABLE_STRENGTH = 2.0  # Rows that a parent's table of levels is worth while a split is sought.
 _LEAST_TABLE_STRENGTH = 0.3  # What it is worth where siblings plainly differ.
 _RAREST = 1e-12  # No class is less likely in any cell.
-_LEEWAY = 3.0  # How far a large cell's variance may be from its prior before that yields.
+_LEEWAY = 3.0  # How many times a large cell's own variance its prior may be.
 _FLUKE = 6.0  # m + 1 rows look e^(6/m) times narrower than they are about once in twenty.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
 
@@ -127,7 +128,7 @@ class Shapes(NamedTuple):
 
 def strength(n_columns: int) -> float:
     """Return how many rows the prior of a covariance is worth."""
-    return max(_STRENGTH * n_columns, 1.0)
+    return max(_STRENGTH * (n_columns - 2), _LEAST_STRENGTH)
 
 
 def by_column(values: Array, owners: Array) -> Array:
@@ -160,18 +161,34 @@ def sibling_tables(tallies: Array, parents: Array, owners: Array) -> Array:
     return shrink_tables(tallies, parents[:, None], owners, strengths[..., owners])
 
 
+def _narrowed(priors: Array, limits: Array) -> Array:
+    """Bring each variance of ``priors`` (k, d, d) down to its limit in ``limits`` (k, d).
+
+    Other columns give up the part of their variance that this one explains, so an exact relation
+    between columns stays exact.
+    """
+    priors = priors.copy()
+    variances = np.einsum("kii->ki", priors)
+    for j in np.flatnonzero((variances > limits).any(axis=0)):
+        cells = np.flatnonzero(variances[:, j] > limits[:, j])
+        variances[cells] *= 1 + 1e-14  # Rounding must not make what is left negative.
+        slopes = priors[cells, j] / variances[cells, j, None]
+        explained = slopes[:, :, None] * slopes[:, None]
+        rest = priors[cells] - variances[cells, j, None, None] * explained
+        rest[:, j] = rest[:, :, j] = 0
+        priors[cells] = rest + limits[cells, j, None, None] * explained
+    return priors
+
+
 def _shrink_covariances(scatters: Array, freedom: Array, priors: Array) -> Array:
-    """Average scatters with ``priors``, after rescaling these where the rows plainly deny them.
+    """Average scatters with ``priors``, after narrowing these where the rows plainly deny them.
 
     Without that, a tight cluster would inherit a trace of the vast spread of its ancestors.
     """
-    freedom, k = freedom.clip(0)[:, None], strength(scatters.shape[1])
-    own, prior = np.einsum("kii->ki", scatters), np.einsum("kii->ki", priors)
-    chance = _LEEWAY * np.exp(np.minimum(_FLUKE / freedom.clip(1e-9), 200))
-    ratios = (own + 1e-30 * prior) / (freedom.clip(1e-9) * prior + 1e-300)
-    factors = np.sqrt(np.clip(1, ratios / _LEEWAY, ratios * chance))
-    priors = priors * factors[:, :, None] * factors[:, None]
-    return (scatters + k * priors) / (freedom[..., None] + k)
+    k, spare = strength(scatters.shape[1]), freedom.clip(1e-9)[:, None]
+    own = np.einsum("kii->ki", scatters) / spare + 1e-30 * np.einsum("kii->ki", priors)
+    priors = _narrowed(priors, own * _LEEWAY * np.exp(np.minimum(_FLUKE / spare, 200)))
+    return (scatters + k * priors) / (freedom[:, None, None] + k)
 
 
 def root_shapes(roots: Moments, owners: Array) -> Shapes:

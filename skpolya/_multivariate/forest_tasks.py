@@ -22,7 +22,7 @@ from skpolya._types import Array
 
 N_FOLDS = 4  # Each tree leaves one out. More would leave fewer trees to score each row.
 DEEPEST = 20
-_THINNESS = 1e-4  # No cell is thinner, against the room that a column's rows take up.
+_THINNESS = 1e-5  # No cell is thinner, against the room that a column's rows take up.
 _FARTHEST = 1e30  # Rows further out are drawn in, so that their fourth powers stay finite.
 _MAX_AXES = 24  # Splits are chosen among so many principal axes; their cost grows as the cube.
 _ROWS_AN_AXIS = 25  # With fewer, a Gibbs step would hold each row where it is.

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from skpolya._arrays import choose, log_sum
 from skpolya._laws.refinement import tabulate
 from skpolya._laws.slices import Slice, SliceMixture
-from skpolya._laws.table import Table
+from skpolya._laws.table import TAIL_INDEX, Table
 from skpolya._multivariate.mapped import Mapped
 from skpolya._multivariate.maps import Levels
 from skpolya._multivariate.plane import Plane
@@ -80,11 +80,16 @@ class Joint:
         law, bounds = self.conditional(column, None), self.bounds[column]
         knots = np.concatenate([each.landmarks() for each in law.slices])
         knots = np.append(knots.clip(*bounds), bounds[np.abs(bounds) < 1e300])
+
+        def pdf(x: Array) -> Array:
+            return np.exp(law.logpdf(x, np.zeros(len(x), np.intp)))
+
+        # Each tail of the table gets the mass that lies beyond its last knot.
         ends = np.array([knots.min(), knots.max()])
-        left, right = np.abs(ends - np.median(knots)) * (ends != bounds)
-        return tabulate(
-            lambda x: np.exp(law.logpdf(x, np.zeros(len(x), np.intp))), knots, (left, right)
-        )
+        beyond = np.abs(law.cdf(ends, np.zeros(2, np.intp)) - [0, 1]).clip(1e-15)
+        scales = np.minimum(TAIL_INDEX * beyond / pdf(ends).clip(1e-300), np.ptp(ends))
+        left, right = scales * (ends != bounds)
+        return tabulate(pdf, knots, (left, right))
 
     def _n_levels(self, column: int) -> int:
         part = self.parts[0]
