@@ -18,7 +18,6 @@ from skpolya._types import Array
 from skpolya._univariate.posterior import ColumnPosterior
 
 _N_ANCHORS = 4096
-_N_TYPICAL, _TYPICAL_CELLS = 2**15, 2**22  # Draws that rank new values, to about 0.3%.
 
 
 @stored("model")
@@ -139,10 +138,8 @@ class Model:
     def record(self, X: Array) -> Array:
         """Write drawn rows as the training rows were written, in place."""
         if self.domain.centre is None:
-            size = min(_N_TYPICAL, _TYPICAL_CELLS // X.shape[1])
-            typical = self.sample(size, np.random.default_rng(self.seed))
-            for x, more, recording in zip(X.T, typical.T, self.recordings, strict=True):
-                x[:] = x if recording is None else recording.record(x, more)
+            for x, recording in zip(X.T, self.recordings, strict=True):
+                x[:] = x if recording is None else recording.record(x)
         return X
 
     def fill(self, X: Array, rng: np.random.Generator | None) -> Array:

@@ -36,19 +36,17 @@ class Workers:
     verbose: bool = False
     is_small: bool = False
 
-    @property
-    def in_line(self) -> bool:
-        """Whether `map` runs its tasks in the calling thread."""
+    def _runs_in_line(self, n_tasks: int) -> bool:
         if self.n_jobs is None:
             return effective_n_jobs(None) == 1
-        return self.n_jobs == 1 or self.is_small
+        return self.n_jobs == 1 or self.is_small or n_tasks < 2
 
     def map(
         self, function: Callable[..., Result], arguments: Arguments, label: str
     ) -> list[Result]:
         """Run tasks on joblib's back end, by default in processes."""
         results: Iterable[Result] = (function(*each) for each in arguments)
-        if not self.in_line and len(arguments) > 1:
+        if not self._runs_in_line(len(arguments)):
             pool = Parallel(self.n_jobs, max_nbytes=None)
             results = pool(delayed(function)(*each) for each in arguments)
         return list(self._reported(results, len(arguments), label))

@@ -181,3 +181,36 @@ def test_midnight_is_recorded_as_it_came(Estimator, rng):
     hours = np.where(rng.random(1000) < 0.3, 0, rng.normal(0, 2, 1000) % 24)
     model = Estimator(bounds=(0, 24), periodic=True).fit(column(hours))
     assert np.mean(model.synthesize(4000, 0) == 0) == pytest.approx(0.3, abs=0.04)
+
+
+def test_a_lone_one_is_a_rare_flag(Estimator):
+    scores = [Estimator().fit(column(flag(n))).score_samples([[0], [1]]) for n in (1, 2)]
+    assert scores[0][0] == pytest.approx(scores[1][0], abs=0.01)
+    assert np.diff(scores[0]) < np.log(1 / 1000)
+
+
+def test_dates_written_as_whole_numbers_stay_apart(rng):
+    days = [20200101, 20200102, 20200103, 20210101, 20210102, 20210103]
+    model = PolyaForestDensity().fit(rng.choice(days, (600, 1)))
+    assert np.isin(days, model.synthesize(600, 0)).all()
+
+
+def test_a_point_mass_in_the_last_chunks_keeps_its_share(monkeypatch, rng):
+    monkeypatch.setattr("skpolya._data.reading.CHUNK", 7000)
+    monkeypatch.setattr("skpolya._data.reading._MAX_DISTINCT", 8000)
+    x = np.append(rng.lognormal(size=34_000), np.zeros(16_000))
+    grouped, shuffled = (PolyaForestDensity().fit(column(y)) for y in (x, rng.permutation(x)))
+    assert np.mean(grouped.synthesize(20_000, 0) == 0) == pytest.approx(0.32, abs=0.01)
+    assert grouped.pdf([[0]]) == pytest.approx(shuffled.pdf([[0]]), rel=0.3)
+
+
+def test_interleaved_chains_all_count(rng):
+    X = np.column_stack([np.arange(3000) % 2, chain(rng, 3000, 1, 0.6)])
+    model = PolyaForestDensity(autocorrelation_time=4, categorical_features=[0]).fit(X)
+    np.testing.assert_allclose(model.marginal(0).probabilities, 0.5, atol=0.05)
+
+
+def test_a_histogram_of_shares(Estimator):
+    edges, heights = np.arange(11.0), np.array([1, 2, 30, 3, 1, 1, 25, 30, 5, 2]) / 100
+    model = Estimator().fit_intervals(edges[:-1], edges[1:], heights)
+    np.testing.assert_allclose(np.diff(model.cdf(edges)), heights, atol=0.05)

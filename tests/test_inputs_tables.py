@@ -221,3 +221,30 @@ def test_imputed_means_stay_within_repeated_extremes(rng):
     filled = PolyaForestDensity().fit(X).impute([[np.nan, np.nan, x] for x in range(-3, 4)])
     assert (filled[:, 0] == 2021).all()
     assert 0 <= filled[:, 1].min() <= filled[:, 1].max() < 0.3
+
+
+def test_draws_of_a_rounded_column_are_not_biased_by_its_gaps(rng):
+    a = rng.normal(size=3000)
+    b = (a + rng.normal(size=3000)).round(1)
+    X = np.column_stack([a, np.where(a > 0.5, np.nan, b)])
+    model = PolyaForestDensity().fit(X)
+    assert model.synthesize(20_000, 0)[:, 1].mean() == pytest.approx(b.mean(), abs=0.1)
+    assert model.impute(X, True, 0)[a > 0.5, 1].mean() == pytest.approx(b[a > 0.5].mean(), abs=0.3)
+
+
+@pytest.mark.parametrize("params", [{"bandwidth": 0.3}, {"prior": "paper", "bounds": (-1, 20)}])
+def test_no_fit_synthesizes_negative_amounts(rng, params):
+    rows = PolyaForestDensity(**params).fit(rng.exponential(size=(300, 1)).round(2)).synthesize(999)
+    assert rows.min() >= 0
+    assert_array_equal(rows, rows.round(2))
+
+
+def test_unusual_pandas_types(frame):
+    dictionary = pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))
+    X = frame[30:].astype({"size": "Sparse[float64]", "debt": pd.ArrowDtype(pa.decimal128(9, 2))})
+    X["kind"] = pd.array(
+        pa.array(frame.kind[30:].tolist()).dictionary_encode().cast(dictionary.pyarrow_dtype),
+        dictionary,
+    )
+    rows = PolyaForestDensity().fit(X).synthesize(50, 0)
+    assert set(rows.kind) == {"ant", "bee", "cat"} and rows.debt.min() == 0

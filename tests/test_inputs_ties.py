@@ -188,13 +188,13 @@ def test_levels_that_double(Estimator, rng):
     assert low > 0 and high < 2048
 
 
-@pytest.mark.parametrize("others", [[1e6], [6], [20, 7.5, 400]])
+@pytest.mark.parametrize("others", [[1e6], [6.01], [20, 7.5, 400]])
 def test_a_nearly_constant_column(Estimator, rng, others):
     x = np.append(np.full(1000, 5.0), others)
-    # The value's cell is centred on it, and is one digit wide, or narrow beside the other rows.
+    # The value's cell is centred on it, and is narrow beside the other rows.
     low, middle, high = Estimator().fit(column(x)).ppf([0.05, 0.5, 0.95])
     assert middle == pytest.approx(5, abs=1e-2 * (high - low))
-    assert high - low < max(1, 0.05 * np.ptp(x))
+    assert high - low < 0.05 * np.ptp(x)
     X = np.column_stack([x, rng.normal(size=(len(x), 3))])
     assert Estimator().fit(X).score_samples(X).argsort()[: len(others)].min() >= 1000
 

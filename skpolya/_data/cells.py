@@ -43,16 +43,6 @@ class Cells:
         empty = np.zeros(0)
         return cls(empty, empty, empty, empty, empty, bounds, periodic)
 
-    @classmethod
-    def pooled(cls, parts: list["Cells"], weights: list[float]) -> "Cells":
-        """Merge the cells of parts of a column, which hold these shares of its rows."""
-        table = np.hstack([[p.values, p.lows, p.highs, p.softness] for p in parts])
-        shares = np.concatenate([w * p.shares for w, p in zip(weights, parts, strict=True)])
-        _, first, which = np.unique(table[0], return_index=True, return_inverse=True)
-        values, lows, highs, softness = table[:, first]
-        shares = np.bincount(which, shares)
-        return cls(values, lows, highs, softness, shares, parts[0].bounds, parts[0].periodic)
-
     def _edges(self, x: Array) -> tuple[Array, Array]:
         """Return how far ``x`` lies past each cell's two ends, in its softness: (n_cells, n)."""
         with np.errstate(over="ignore"):

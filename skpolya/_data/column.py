@@ -1,5 +1,6 @@
 """A column as fitting sees it: a cumulative count, and the values that keep their own cells."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Column(NamedTuple):
     cells : the rows within them.
     turn : (2,) the interval that holds the summary: the bounds, or any one period.
     intervals, slopes : the tied values, and the slope of the log density across each.
-    unit, least : as in `Recording`.
+    unit, extremes : as in `Recording`.
     ranks : (2, n_intervals) the shares of the rows below each tied value, and up to it.
     is_noiseless : whether a wide kernel has spread the rows.
     """
@@ -42,7 +43,7 @@ class Column(NamedTuple):
     slopes: Array
     ranks: Array
     unit: float
-    least: float
+    extremes: Array
     is_noiseless: bool = False
 
     @property
@@ -84,13 +85,18 @@ class Column(NamedTuple):
             return scatter(x, self.intervals, self.slopes, rng)
         return wrap(scatter(wrap(x, *self.turn), self.intervals, self.slopes, rng), *self.bounds)
 
-    def recording(self) -> Recording:
-        """Keep what is needed to write new values as these were written."""
-        counts, values = self.intervals.counts, self.intervals.values
-        kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
-        levels = wrap(values[kept], *self.bounds).round(12) if self.periodic else values[kept]
-        grid = self.unit, self.least, self.intervals.step
-        return Recording(self.cells, levels, self.ranks[:, kept], self.turn[0], *grid)
+    def recording(self, cdf: Callable[[Array], Array], ppf: Callable[[Array], Array]) -> Recording:
+        """Keep what is needed to write draws from this column's fitted law as it was written."""
+        kept = np.sort(np.argsort(-self.intervals.counts, kind="stable")[:_MAX_LEVELS])
+        levels, ranks = self.intervals.values[kept], self.ranks[:, kept].clip(0, 1)
+        if self.periodic:  # The ranks begin where the circle was cut open.
+            laps, ranks = np.divmod(ranks + cdf(wrap(self.turn[:1], *self.bounds)), 1)
+            ranges = ppf(ranks.ravel()).reshape(2, -1) + laps * np.ptp(self.bounds)
+            levels = wrap(levels, *self.bounds).round(12)
+        else:  # A repeated extreme is as far as the column goes.
+            ranges = ppf(ranks.ravel()).reshape(2, -1)
+            ranges[ranks < 1e-12], ranges[ranks > 1 - 1e-12] = -np.inf, np.inf
+        return Recording(self.cells, levels, ranges, self.unit, self.extremes, self.intervals.step)
 
 
 def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> Summary:
@@ -139,8 +145,12 @@ def read_column(
     periodic: bool,
     resolution: float | None = None,
     correlation: float = 1.0,
+    duplication: float | None = None,
 ) -> Column:
-    """Read a tallied column that lies within ``turn``. See `read_intervals` for the options."""
+    """Read a tallied column that lies within ``turn``. See `read_intervals` for the options.
+
+    The tally of a very long column no longer shows its ``duplication``, so that is given.
+    """
     values, counts, n_rows = part
     intervals = Intervals.none()._replace(duplication=correlation)
     if n_rows > len(values) or resolution or len(values) < 8:
@@ -151,6 +161,8 @@ def read_column(
         elif n_rows > len(values) or resolution:
             intervals = read_intervals(values, counts, turn, periodic, resolution, correlation)
         intervals = intervals._replace(tops=tops[intervals.at])
+    if duplication:
+        intervals = intervals._replace(duplication=duplication)
     points, rest, slopes = spread(values, counts, intervals)
     total = counts.sum()
     ends = counts.cumsum()[intervals.at] if len(slopes) else np.zeros(0)
@@ -163,5 +175,5 @@ def read_column(
         slopes,
         np.array([ends - intervals.counts, ends]) / total,
         decimal_grid(values)[1],
-        0.0 if values[0] >= 0 and not periodic else -np.inf,
+        values[[0, -1]],
     )

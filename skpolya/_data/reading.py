@@ -1,19 +1,31 @@
 """Reading one raw column, of any length, a chunk at a time."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from skpolya._data.bandwidth import Kernel
-from skpolya._data.cells import Cells
-from skpolya._data.column import Column, read_column
+from skpolya._data.column import Column, read_column, summarise_points
+from skpolya._data.spacing import TIED
 from skpolya._data.summary import Summary
-from skpolya._data.tally import CHUNK, NO_WEIGHT, Tally, Weights, choose_turn, pool, tally, turned
+from skpolya._data.tally import (
+    CHUNK,
+    NO_WEIGHT,
+    Tally,
+    Weights,
+    choose_turn,
+    pool,
+    tally,
+    turned,
+)
 from skpolya._data.units import wrap
 from skpolya._parallel import Workers, blocks_of
 from skpolya._types import Array
 
-_MAX_DISTINCT = 2**20  # A tally of more values is read by itself, rather than merged with the next.
+_MAX_DISTINCT = 2**20  # Tallies are merged exactly up to this many values.
+_N_KNOTS = 2**14  # A value is heavy if it has more rows than lie between so many even knots.
+_N_POINTS = 2**17  # So that each has half the rows of the lightest interval.
 
 
 class Reader(NamedTuple):
@@ -38,74 +50,71 @@ class Reader(NamedTuple):
         x = wrap(np.asarray(x[rows], dtype=float), *self.bounds) if self.periodic else x[rows]
         return tally(x, weights.of(rows), weights.whole)
 
-    def read_tally(self, part: Tally, turn: Array | None = None) -> Column:
-        """Read a tally. A periodic column is cut open at ``turn``, by default opposite its rows."""
-        if self.periodic:
-            turn = choose_turn(part, self.bounds) if turn is None else turn
-            part = turned(part, turn)
-        turn = self.bounds if turn is None else turn
+    def read_tally(self, part: Tally, duplication: float | None = None) -> Column:
+        """Read a tally. A periodic column is first cut open opposite its rows."""
+        turn = choose_turn(part, self.bounds) if self.periodic else self.bounds
+        part = turned(part, turn) if self.periodic else part
         if self.kernel is None:
-            options = self.resolution, self.correlation
+            options = self.resolution, self.correlation, duplication
             return read_column(part, self.bounds, turn, self.periodic, *options)
         spread, is_wide = self.kernel.smooth(part, turn, self.periodic, self.correlation)
         return read_column(spread, self.bounds, turn, self.periodic)._replace(is_noiseless=is_wide)
 
     def read(self, x: Array, weights: Weights, workers: Workers) -> Column:
-        """Read ``x`` in as few parts as memory allows: one, unless it has very many values."""
-        turn, tasks = None, chunks(weights, len(x))
-        if self.periodic and len(tasks) > 1:
-            turn = choose_turn(self.tally(x, weights, *tasks[0]), self.bounds)
+        """Tally ``x`` a chunk at a time, merge the tallies, and read the result.
 
-        def as_part(tallied: Tally) -> _Part:
-            return _Part(tallied.counts.sum(), self.read_tally(tallied, turn))
+        Once the values are too many to hold, the light ones are kept only as a cumulative count.
+        """
+        held, light, duplication = tally(x[:0], None, True), None, None
+        for part in workers.scan(partial(self.tally, x, weights), chunks(weights, len(x))):
+            held = pool([held, part]) if len(held.values) else part
+            if len(held.values) > _MAX_DISTINCT and len(x) > CHUNK:
+                duplication = duplication or self._duplication(held)
+                held, more = _split(held)
+                light = more if light is None else _added(light, more)
+        return self.read_tally(pool([held, _as_tally(light)]) if light else held, duplication)
 
-        def shrunk(tallied: Tally) -> Tally | _Part:
-            return tallied if len(tallied.values) <= _MAX_DISTINCT else as_part(tallied)
-
-        held: Tally | None = None
-        parts: list[_Part] = []
-        for result in workers.scan(lambda rows: shrunk(self.tally(x, weights, rows)), tasks):
-            if isinstance(result, Tally) and held is not None:
-                result, held = shrunk(pool([held, result])), None
-            if isinstance(result, Tally):
-                held = result
-            else:
-                parts.append(result)
-        if held is not None and len(held.values):
-            if not parts:  # One tally holds every row, so nothing depends on their order.
-                return self.read_tally(held)
-            parts.append(as_part(held))
-        while len(parts) > 1:  # A few at a time, since each is read off at the knots of all.
-            groups = [tuple(parts[some]) for (some,) in blocks_of(len(parts), 8)]
-            parts = list(workers.scan(_pooled, groups))
-        return parts[0].column
+    def _duplication(self, part: Tally) -> float:
+        if part.n_rows == len(part.values) or self.kernel:
+            return self.correlation
+        return self.read_tally(part).intervals.duplication
 
 
-class _Part(NamedTuple):
-    """The count of some of a column's rows, and their reading."""
+def _split(part: Tally) -> tuple[Tally, Summary]:
+    """Return the tally of the heavy ties, and the summary of all other rows."""
+    values, counts, n_rows = part
+    heavy = np.zeros(0, np.intp)
+    if n_rows > len(values):
+        heavy = np.flatnonzero(counts > max(TIED, counts.sum() / _N_KNOTS))
+    ties = Tally(values[heavy], counts[heavy], counts[heavy].sum())
+    if len(heavy):
+        values, counts = np.delete(values, heavy), np.delete(counts, heavy)
+    return ties, summarise_points(values, counts)
 
-    weight: float
-    column: Column
+
+def _added(first: Summary, second: Summary) -> Summary:
+    """Add two cumulative counts."""
+    knots = np.union1d(first.knots, second.knots)
+    below = sum(np.interp(knots, each.knots, each.below, 0, each.total) for each in (first, second))
+    return Summary(knots, np.asarray(below), first.total + second.total).thinned(2 * _N_KNOTS)
+
+
+def _as_tally(light: Summary) -> Tally:
+    """Stand for a cumulative count by even points, each too light to be read as a tie."""
+    masses = np.diff(light.below)
+    sizes = np.ceil(masses / light.total * _N_POINTS).astype(np.intp).clip(1)
+    cell = np.arange(len(sizes)).repeat(sizes)
+    places = (np.arange(len(cell)) + 0.5 - (sizes.cumsum() - sizes)[cell]) / sizes[cell]
+    inner = light.knots[cell] + places * np.diff(light.knots)[cell]
+    points = np.concatenate([light.knots[:1], inner, light.knots[-1:]])
+    counts = np.concatenate(
+        [light.below[:1], (masses / sizes)[cell], [light.total - light.below[-1]]]
+    )
+    values, counts, _ = tally(points, counts, False, in_runs=True)
+    return Tally(values, counts, len(values))
 
 
 def chunks(weights: Weights, n_rows: int) -> list[tuple[slice]]:
-    """Cut a column into equal pieces that fit in memory, leaving out any that have no weight."""
-    pieces, raw = blocks_of(n_rows, -(-n_rows // -(-n_rows // CHUNK))), weights.raw
+    """Cut a column into pieces that fit in memory, leaving out any that have no weight."""
+    pieces, raw = blocks_of(n_rows, CHUNK), weights.raw
     return [each for each in pieces if raw is None or raw[each].max() > NO_WEIGHT * weights.largest]
-
-
-def _pooled(*parts: _Part) -> _Part:
-    """Pool the readings of parts of a column. The one with most in cells speaks for the ties."""
-    total = sum(count for count, _ in parts)
-    knots = np.unique(np.concatenate([column.summary.knots for _, column in parts]))
-    below, smooth = np.zeros(len(knots)), 0.0
-    for count, column in parts:
-        own = column.summary
-        below += count / column.size * np.interp(knots, own.knots, own.below, 0, own.total)
-        smooth += count / column.size * own.total
-    evidence = sum(column.summary.total for _, column in parts)
-    summary = Summary(knots, below * (evidence / smooth), evidence).thinned(2**14)
-    cells = Cells.pooled([column.cells for _, column in parts], [c / total for c, _ in parts])
-    lead = max((column for _, column in parts), key=lambda column: column.cells.shares.sum())
-    least = min(column.least for _, column in parts)
-    return _Part(total, lead._replace(summary=summary, cells=cells, least=least))

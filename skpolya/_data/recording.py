@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skpolya._data.cells import Cells
-from skpolya._data.spacing import MAX_DECIMALS
+from skpolya._data.spacing import MAX_DECIMALS, decimal_grid
 from skpolya._data.units import wrap
 from skpolya._records import stored
 from skpolya._types import Array
@@ -19,52 +19,50 @@ class Recording:
     Attributes
     ----------
     cells : the values that keep a flat cell in the density.
-    levels, ranks : (n,) and (2, n) the repeated values, and the shares below and up to each.
-    start : where a periodic column's ranks begin.
+    levels, ranges : (n,) and (2, n) the repeated values, and the stretch of the fitted density that
+        has the ranks of each one's rows. So heaps that the fit smoothed away can be put back.
     unit : every value is a multiple of this decimal number; 0 if there is none.
-    least : 0 if no value is negative, else minus infinity.
+    extremes : (2,) the least and the greatest value.
     resolution : the typical width that a value stands for.
     """
 
     cells: Cells
     levels: Array
-    ranks: Array
-    start: float
+    ranges: Array
     unit: float
-    least: float
+    extremes: Array
     resolution: float
 
     @classmethod
-    def exact(cls, bounds: Array, periodic: bool) -> "Recording":
-        """Return the recording of a column that is taken as it is."""
+    def untied(cls, x: Array, bounds: Array, periodic: bool) -> "Recording":
+        """Return the recording of values ``x`` whose ties the fit did not read."""
+        extremes = np.array([np.nanmin(x), np.nanmax(x)], dtype=float)
+        unit = decimal_grid(np.asarray(x[:: len(x) // 4096 + 1], dtype=float))[1]
         cells = Cells.none(bounds, periodic)
-        return cls(cells, np.zeros(0), np.zeros((2, 0)), 0.0, 0.0, -np.inf, 0.0)
+        return cls(cells, np.zeros(0), np.zeros((2, 0)), unit, extremes, 0.0)
 
     def clip(self, x: Array) -> Array:
-        """Keep expected values within a repeated extreme, such as a flag's two values or zero."""
-        if self.cells.periodic or not len(self.levels):
-            return np.maximum(x, self.least)
-        low = self.levels[0] if self.ranks[0, 0] < 1e-12 else self.least
-        return x.clip(low, self.levels[-1] if self.ranks[1, -1] > 1 - 1e-12 else np.inf)
+        """Keep expected values within one range of the rows, and within a repeated extreme."""
+        if self.cells.periodic:
+            return x
+        is_repeated = np.isin(self.extremes, self.levels)
+        low, high = self.extremes + np.where(is_repeated, 0, np.ptp(self.extremes)) * [-1, 1]
+        return x.clip(max(low, 0) if self.extremes[0] >= 0 else low, high)
 
-    def record(self, x: Array, typical: Array) -> Array:
-        """Write draws from the fitted density as the column's rows were written.
-
-        ``typical`` are many more draws. A repeated value takes the draws whose rank among them is
-        one that its rows had, so heaps that the fit smoothed away come back with their shares.
-        """
+    def record(self, x: Array) -> Array:
+        """Write draws from the fitted density as the column's rows were written."""
         cells, (low, high) = self.cells, self.cells.bounds
-        y = np.abs(x) if self.least == 0 and not self.unit else np.maximum(x, self.least)
+        y = x
+        if self.extremes[0] >= 0 and not cells.periodic:  # Zero only if it lies on the grid.
+            y = np.maximum(x, 0) if self.unit else np.abs(x)
         if self.unit:
             first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
             y = np.round(y / self.unit).clip(first, last) * self.unit
-            y = np.where(np.abs(y) < 1e6, y.round(MAX_DECIMALS), y) + 0.0
+            y = np.where(np.abs(y) < 1e6, y.clip(-1e6, 1e6).round(MAX_DECIMALS), y) + 0.0
         y = _snapped(x, y, cells.values, np.array([cells.lows, cells.highs]))
-        if cells.periodic:
-            x, typical = (wrap(each, self.start, self.start + high - low) for each in (x, typical))
-        ordered = np.concatenate([[-np.inf], np.sort(typical), [np.inf]])
-        places = (self.ranks * (len(ordered) - 1)).round().astype(np.intp)
-        y = _snapped(x, y, self.levels, ordered[places])
+        if cells.periodic and len(self.levels):
+            x = wrap(x, self.ranges[0, 0], self.ranges[0, 0] + high - low)
+        y = _snapped(x, y, self.levels, self.ranges)
         return wrap(y, low, high) if cells.periodic else y.clip(low, high)
 
 

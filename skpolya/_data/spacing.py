@@ -145,6 +145,7 @@ def without_float_error(values: Array, counts: Array) -> tuple[Array, Array, Arr
     is_twin = gaps < _FLOAT_ERROR * np.maximum(
         sizes, _FLOAT_ERROR * np.sort(sizes)[len(gaps) // 2 - 1]
     )
+    is_twin &= (values[1:] % 1 != 0) | (values[:-1] % 1 != 0)  # Whole numbers are exact.
     if is_twin.any():
         widest = scipy.ndimage.maximum_filter1d(np.pad(gaps, 33, "reflect"), 33)
         is_twin &= gaps < 1e-3 * np.minimum(widest[17:-49], widest[49:-17])

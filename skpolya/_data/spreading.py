@@ -4,6 +4,7 @@ import numpy as np
 
 from skpolya._arrays import make_locator
 from skpolya._data.intervals import Intervals
+from skpolya._data.spacing import TIED
 from skpolya._types import Array
 
 _N_POINTS = 2**14  # Points that stand for all the tied rows, as far as their number allows.
@@ -16,7 +17,8 @@ def _points(spans: Array, counts: Array, total: float) -> tuple[Array, Array, Ar
     sizes = np.maximum(np.ceil(counts * min(1, _N_POINTS / total)), least).astype(np.intp)
     span = np.repeat(np.arange(len(sizes)), sizes)
     rank = np.arange(len(span)) - (sizes.cumsum() - sizes)[span]
-    phase = (0.5 + span * _GOLDEN) % 1  # So that the points of overlapping spans do not line up.
+    # The spans of single rows overlap, and their points must not line up.
+    phase = np.where(counts > TIED, 0.5, np.arange(len(counts)) * _GOLDEN % 1)[span]
     return span, (rank + phase) / sizes[span] - 0.5, (counts / sizes)[span]
 
 

@@ -37,12 +37,15 @@ class Weights(NamedTuple):
             lambda raw: self.factor * _relative(raw, self.largest), self.raw[rows], _BLOCK
         )
 
-    def every(self, step: int, n_rows: int, workers: Workers) -> "Weights":
+    def every(self, step: int, n_rows: int, rng: np.random.Generator) -> "Weights":
         """Keep one in ``step`` of the rows that have weight, and give the others none."""
         raw = np.ones(n_rows) if self.raw is None else self.raw
-        kept, thinned = np.flatnonzero(raw)[::step], np.zeros(n_rows)
-        thinned[kept] = raw[kept]
-        return as_counts(thinned, thinned.max(), workers)
+        places, sparse = np.flatnonzero(raw), np.zeros(n_rows)
+        # At random within each block, or interleaved groups of rows would be lost.
+        starts = np.arange(0, len(places), step)
+        kept = places[starts + rng.integers(np.minimum(step, len(places) - starts))]
+        sparse[kept] = raw[kept]
+        return as_counts(sparse, sparse.max(), Workers())
 
 
 def _relative(weights: Array, largest: float) -> Array:

@@ -115,14 +115,14 @@ def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
 
     cells, quantiles = recording.cells, law.ppf((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
     # Bars show the fit, so its draws are only rounded, and not moved to match the rows' counts.
-    rounding = replace(recording, levels=np.zeros(0), ranks=np.zeros((2, 0)))
-    rounded, few = rounding.record(quantiles, quantiles), None
+    rounding = replace(recording, levels=np.zeros(0), ranges=np.zeros((2, 0)))
+    rounded, few = rounding.record(quantiles), None
     seen = recording.levels if x is None else np.union1d(recording.levels, x)
     if cells.shares.sum() > 0.5:
         few = _few_levels(rounded, seen, _MAX_FLAT_LEVELS)
     elif recording.resolution >= 0.5 and recording.unit >= 1:  # Counts, not rounded measurements.
         few = _few_levels(rounded, seen, _MAX_LEVELS)
-    stems = None if few else _stems(_alone(cells), recording.record(quantiles, quantiles))
+    stems = None if few else _stems(_alone(cells), recording.record(quantiles))
     if model.domain.periodic[column]:
         return View(law, bounds, bounds, cells, few, stems)
     if few is not None:

@@ -66,10 +66,15 @@ def _from_pandas(series: Any) -> tuple[Array, Dtype]:
     if dtype.name == "category":
         name = "ordered" if dtype.ordered else "category"
         return series.to_numpy(object), Dtype(name, dtype.categories.to_numpy(object))
+    if hasattr(dtype, "fill_value"):
+        return _from_pandas(series.sparse.to_dense())
     if isinstance(dtype, np.dtype):
         return series.to_numpy(), Dtype(dtype.name)
+    if str(dtype).startswith(("decimal", "dictionary")):  # These cannot be rebuilt from a name.
+        return _from_pandas(series.astype("category" if "dict" in str(dtype) else "float64"))
     if dtype.kind in "fiu":
-        return series.to_numpy(float, na_value=np.nan), Dtype(str(dtype))
+        numbers = series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
+        return numbers, Dtype(str(dtype))
     # pandas would read "string[pyarrow]" as another type than the one that it so names.
     return series.to_numpy(object), Dtype(str(dtype).replace("string[pyarrow]", "utf8[pyarrow]"))
 

@@ -1,6 +1,7 @@
 """Fitting, scoring and sampling: what a density estimator needs to stand in for KernelDensity."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -112,7 +113,8 @@ class DensityCore(DensityMixin, StoredEstimator):
             Each row lies above ``lower`` and at or below ``upper``. Equal ends are an exact value,
             and an infinite end is censoring.
         sample_weight : array-like of shape (n_samples,), default=None
-            As in `fit`. For a histogram, pass the edges of its bins and their counts.
+            As in `fit`. For a histogram, pass the edges of its bins and their counts. Shares
+            or percentages are worth 1,000 rows.
 
         Returns
         -------
@@ -144,6 +146,8 @@ class DensityCore(DensityMixin, StoredEstimator):
         validate_data(self, table, skip_check_array=True)
         for name in ("log_marginal_likelihood_", "oob_scores_"):
             self.__dict__.pop(name, None)
+        if out_of_bag is not None and len(out_of_bag.X) <= _STORED_SCORES:
+            out_of_bag = replace(out_of_bag, X=np.array(out_of_bag.X))  # The caller may change it.
         self._schema, self._model, self._out_of_bag = schema, model, out_of_bag
         self.bandwidth_, self.autocorrelation_time_ = bandwidth, reading.correlation
         self.depths_, self.depth_weights_ = fit.depths, fit.depth_weights

@@ -7,6 +7,7 @@ import numpy as np
 
 from skpolya._data import kernels, sphere
 from skpolya._data.bandwidth import Kernel, reference_width
+from skpolya._data.column import Column
 from skpolya._data.domain import Domain
 from skpolya._data.reading import Reader
 from skpolya._data.recording import Recording
@@ -23,6 +24,7 @@ from skpolya._univariate.censoring import fit_intervals
 from skpolya._univariate.ensemble import fit_column
 
 _ENTROPY_DRAWS = 256
+_HISTOGRAM_ROWS = 1000  # The least that a histogram of shares or percentages is worth.
 
 
 class Reading(NamedTuple):
@@ -64,6 +66,13 @@ def _model(fit: Fit, domain: Domain, recordings: list[Recording | None], seed: i
     return Model(domain, fit.density, fit.posterior, tuple(recordings), seed)
 
 
+def _recording(x: Array, column: Column, fit: Fit | None, reading: Reading) -> Recording:
+    """Describe the values ``x``, which were read as ``column`` and then fitted."""
+    if reading.kernel or fit is None:
+        return Recording.untied(x, column.bounds, column.periodic)
+    return column.recording(fit.density.cdf, fit.density.ppf)
+
+
 def sphere_domain(X: Array, weights: Weights) -> Domain:
     """Return equal-area coordinates centred on the mean direction of (latitude, longitude) rows."""
     direction = np.average(sphere.to_vectors(X), axis=0, weights=weights.of(slice(None)))
@@ -78,7 +87,7 @@ def _fit_table(
     # Held-out rows judge the forest, and a row's neighbours in time would vouch for it. So rows are
     # kept about half an autocorrelation time apart, which loses little evidence.
     if (step := int(reading.correlation / 2)) > 1:
-        weights = weights.every(step, len(X), settings.workers)
+        weights = weights.every(step, len(X), np.random.default_rng(settings.seed(105)))
         reading = reading._replace(correlation=reading.correlation / step)
     X = domain.enter(X)
     if reading.kernel is None or domain.n_levels.all():
@@ -87,8 +96,11 @@ def _fit_table(
     else:
         points, is_wide = spread(X, weights, domain, reading.kernel, reading.correlation, settings)
         settings = replace(settings, is_noiseless=is_wide)
-    fit, out_of_bag = fit_joint(X, points, domain, settings)
-    recordings = [each and each.recording() for each in points.columns]
+    fit, margins, out_of_bag = fit_joint(X, points, domain, settings)
+    recordings = [
+        column and _recording(X[:, k], column, margins.get(k), reading)
+        for k, column in enumerate(points.columns)
+    ]
     return Result(_model(fit, domain, recordings, settings.entropy), fit, out_of_bag)
 
 
@@ -101,7 +113,9 @@ def fit_adaptive(
         return _fit_table(X, weights, domain, reading, settings)
     column = reading.reader(domain, 0).read(X[:, 0], weights, settings.workers)
     fit = fit_column(column, replace(settings, is_noiseless=column.is_noiseless))
-    return Result(_model(fit, domain, [column.recording()], settings.entropy), fit)
+    return Result(
+        _model(fit, domain, [_recording(X[:, 0], column, fit, reading)], settings.entropy), fit
+    )
 
 
 def fit_censored(
@@ -113,13 +127,22 @@ def fit_censored(
     settings: Settings,
 ) -> Result:
     """Fit the default prior to one column whose rows lie in intervals."""
-    given = weights.of(slice(None))
-    counts = (np.ones(len(lower)) if given is None else given) / reading.correlation
+    given, order = weights.of(slice(None)), lower.argsort()
+    counts = np.ones(len(lower)) if given is None else given
+    if (
+        not weights.whole
+        and (lower < upper).all()
+        and (lower[order[1:]] >= upper[order[:-1]]).all()
+    ):
+        # These are the heights of a histogram, so the number of bins is not the number of rows.
+        assert weights.raw is not None
+        counts = counts * (np.clip(weights.raw.sum(), _HISTOGRAM_ROWS, 2**53) / counts.sum())
+    counts = counts / reading.correlation
     used = counts > 0
     fit = fit_intervals(lower[used], upper[used], counts[used], domain, settings)
-    recording = replace(
-        Recording.exact(domain.bounds[0], bool(domain.periodic[0])), cells=fit.posterior.cells
-    )
+    ends = np.append(lower[used], upper[used])
+    recording = Recording.untied(ends, domain.bounds[0], bool(domain.periodic[0]))
+    recording = replace(recording, cells=fit.posterior.cells, unit=0.0)
     return Result(_model(fit, domain, [recording], settings.entropy), fit)
 
 
@@ -134,7 +157,7 @@ def fit_paper(
     """Fit one of the paper's priors."""
     reader = reading.reader(domain, 0)
     fit, evidence = fit_paper_prior(X[:, 0], weights, reader, settings, cutoff)
-    recording = Recording.exact(reader.bounds, reader.periodic)
+    recording = Recording.untied(X[:, 0], reader.bounds, reader.periodic)
     return Result(_model(fit, domain, [recording], settings.entropy), fit, evidence=evidence)
 
 

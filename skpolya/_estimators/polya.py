@@ -72,7 +72,7 @@ ess_, r_hat_ : float
     The effective sample size and split R-hat of the density.
 oob_scores_ : ndarray of shape (n_samples,)
     With several columns, each training row's log density under the trees that did not see it.
-    They are computed when first read, so do not change ``X`` before then.
+    They are computed when first read; past 262,144 rows, from ``X`` itself, without a copy.
 categories_ : list of length n_features
     The levels of each categorical column, and None for each numeric one.
 resolution_ : ndarray of shape (n_features,)

@@ -75,8 +75,8 @@ class UncertaintyMethods(DensityCore):
     def _check_posterior(self) -> None:
         if self._model.posterior is None:
             raise ValueError(
-                "Posterior draws and bands need a fit to one or two columns of numbers. "
-                "Fit the columns of interest by themselves."
+                "Posterior draws and bands need a fit to one or two columns of numbers; "
+                "the marginal of a wider fit keeps no posterior. Fit those columns by themselves."
             )
 
     @default_errstate

@@ -129,8 +129,13 @@ def _tensor_members(tensor: Tensor | None, n_rows: int, settings: Settings) -> M
     return Members(tensor.held_out, penalties, prices, np.zeros(len(penalties), bool))
 
 
-def fit_joint(X: Array, points: Points, domain: Domain, settings: Settings) -> tuple[Fit, OutOfBag]:
-    """Stack the models that suit the ``points``, which came from the rows ``X``."""
+def fit_joint(
+    X: Array, points: Points, domain: Domain, settings: Settings
+) -> tuple[Fit, dict[int, Fit], OutOfBag]:
+    """Stack the models that suit the ``points``, which came from the rows ``X``.
+
+    Also returns the numeric columns' own fits.
+    """
     numeric = {k: column for k, column in enumerate(points.columns) if column is not None}
     is_pair = len(numeric) == len(points.columns) == 2
     forest = Forest(_cut_open(points), settings, is_pair)
@@ -180,12 +185,16 @@ def fit_joint(X: Array, points: Points, domain: Domain, settings: Settings) -> t
         totals[depths] / totals.sum(),
         _diagnostics(tensor, margins, joint),
     )
-    return fit, OutOfBag(
-        joint,
-        X,
-        points.places[seen],
-        forest.folds[seen],
-        cache(assemble),
-        trial.take(slice(len(forest.common_scores))),
-        forest.common_scores,
+    return (
+        fit,
+        margins,
+        OutOfBag(
+            joint,
+            X,
+            points.places[seen],
+            forest.folds[seen],
+            cache(assemble),
+            trial.take(slice(len(forest.common_scores))),
+            forest.common_scores,
+        ),
     )

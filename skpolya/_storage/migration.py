@@ -140,10 +140,9 @@ def _model(old: Fields) -> Fields:
             if has_atoms
             else _cells(no_atoms, bounds, bool(wraps)),
             "levels": np.zeros(0),
-            "ranks": np.zeros((2, 0)),
-            "start": 0.0,
+            "ranges": np.zeros((2, 0)),
             "unit": 0.0,
-            "least": -np.inf,
+            "extremes": np.array([-np.inf, np.inf]),
             "resolution": 0.0,
         }
         for bounds, wraps in zip(domain["bounds"], domain["periodic"], strict=True)
