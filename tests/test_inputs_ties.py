@@ -194,7 +194,7 @@ def test_a_nearly_constant_column(Estimator, rng, others):
     # The value's cell is centred on it, and is narrow beside the other rows.
     low, middle, high = Estimator().fit(column(x)).ppf([0.05, 0.5, 0.95])
     assert middle == pytest.approx(5, abs=1e-2 * (high - low))
-    assert high - low < 0.05 * np.ptp(x)
+    assert high - low < 0.01 * np.ptp(x)
     X = np.column_stack([x, rng.normal(size=(len(x), 3))])
     assert Estimator().fit(X).score_samples(X).argsort()[: len(others)].min() >= 1000
 

@@ -22,6 +22,7 @@ _NEAR = (
 )
 _PRECISION = 1e-10  # Of its distance from the middle: the narrowest span that a fit can resolve.
 _TIED_SHARE = (0.35, 0.55)  # Of the values: between these, chance ties turn into a grid.
+_SOME_VALUES = (3, 7)  # Between these numbers of values, a column begins to have a spread.
 _BOUND_SHARE = 0.2  # A cell on a bound keeps this much of its reach: more would move the mean.
 _MAX_CELLS = 500  # Each level leaves this fraction of the rows to the smooth density.
 
@@ -62,20 +63,22 @@ def _scales(column: Ranked) -> tuple[float, float]:
     A value weighs the square root of its count, so that one point mass decides neither.
     """
     at, weights = probes(np.sqrt(column.counts))
-    step = np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights))
+    gap = float(np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights)))
+    last_place = min(decimal_grid(column.values)[0], gap)
     # Gaps are steps only as far as the other values are tied too. Otherwise the commonest value is
     # a point mass among single rows, and has only its last decimal place.
     others = np.where(np.arange(len(at)) == weights.argmax(), 1e-12, weights)
     tied = np.average(column.counts[at] > TIED, weights=others)
-    tied_step = float(
-        np.interp(tied, _TIED_SHARE, [min(decimal_grid(column.values)[0], step), step])
-    )
+    step = float(np.interp(tied, _TIED_SHARE, [last_place, gap]))
+
     x = column.values[at]
     distances = np.abs(x - np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
-    if not (off := distances > 0).any():
-        return tied_step, float(step)
-    spread = np.exp(middle_mean(np.log(distances[off]), weights[off] / weights[off].sum()))
-    return tied_step, float(spread)
+    off, spread = distances > 0, gap
+    if off.any():
+        spread = np.exp(middle_mean(np.log(distances[off]), weights[off] / weights[off].sum()))
+    # One or two other values may be wild outliers, and their distance no measure of anything.
+    cautious = min(spread, last_place / _POINT_MASS_WIDTH or spread)
+    return step, float(cautious * (spread / cautious) ** ramp(len(column.values), *_SOME_VALUES))
 
 
 def _reach(column: Ranked, at: Array, widest: float) -> Array:
