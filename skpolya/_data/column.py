@@ -8,7 +8,7 @@ import numpy as np
 from skpolya._data.cells import Cells
 from skpolya._data.intervals import Intervals, read_intervals
 from skpolya._data.recording import Recording
-from skpolya._data.spacing import decimal_grid, without_float_error
+from skpolya._data.spacing import decimal_unit, last_place, without_float_error
 from skpolya._data.spreading import scatter, spread
 from skpolya._data.summary import Summary
 from skpolya._data.tally import Tally
@@ -119,7 +119,7 @@ def _constant(value: float, count: float, turn: Array, width: float | None) -> I
     """One value shows no step, so it gets a small share of its size, or its last decimal place."""
     values, counts = np.array([value]), np.array([count])
     size = min(max(abs(value), 1), np.ptp(turn)) if np.isfinite(turn).all() else abs(value) or 1
-    width = width or min(_CONSTANT_WIDTH * size, decimal_grid(values)[0] or np.inf)
+    width = width or min(_CONSTANT_WIDTH * size, last_place(values) or np.inf)
     ends = (value + max(width, 512 * np.spacing(abs(value))) * np.array([[-0.5], [0.5]])).clip(
         *turn
     )
@@ -174,6 +174,6 @@ def read_column(
         intervals,
         slopes,
         np.array([ends - intervals.counts, ends]) / total,
-        decimal_grid(values)[1],
+        decimal_unit(values),
         values[[0, -1]],
     )

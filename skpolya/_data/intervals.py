@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skpolya._data.roughness import measure_roughness
-from skpolya._data.spacing import TIED, Ranked, decimal_grid, middle_mean, probes, ramp
+from skpolya._data.spacing import TIED, Ranked, last_place, middle_mean, probes, ramp
 from skpolya._types import Array
 
 _LIGHTEST = 2.0**-16  # Of the rows. A lighter tie is finer than any summary, and stays a point.
@@ -64,12 +64,12 @@ def _scales(column: Ranked) -> tuple[float, float]:
     """
     at, weights = probes(np.sqrt(column.counts))
     gap = float(np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights)))
-    last_place = min(decimal_grid(column.values)[0], gap)
+    digit = min(last_place(column.values), gap)
     # Gaps are steps only as far as the other values are tied too. Otherwise the commonest value is
     # a point mass among single rows, and has only its last decimal place.
     others = np.where(np.arange(len(at)) == weights.argmax(), 1e-12, weights)
     tied = np.average(column.counts[at] > TIED, weights=others)
-    step = float(np.interp(tied, _TIED_SHARE, [last_place, gap]))
+    step = float(np.interp(tied, _TIED_SHARE, [digit, gap]))
 
     x = column.values[at]
     distances = np.abs(x - np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
@@ -77,7 +77,7 @@ def _scales(column: Ranked) -> tuple[float, float]:
     if off.any():
         spread = np.exp(middle_mean(np.log(distances[off]), weights[off] / weights[off].sum()))
     # One or two other values may be wild outliers, and their distance no measure of anything.
-    cautious = min(spread, last_place / _POINT_MASS_WIDTH or spread)
+    cautious = min(spread, digit / _POINT_MASS_WIDTH or spread)
     return step, float(cautious * (spread / cautious) ** ramp(len(column.values), *_SOME_VALUES))
 
 

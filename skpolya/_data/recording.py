@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skpolya._data.cells import Cells
-from skpolya._data.spacing import MAX_DECIMALS, decimal_grid
+from skpolya._data.spacing import MAX_DECIMALS, decimal_unit
 from skpolya._data.units import wrap
 from skpolya._records import stored
 from skpolya._types import Array
@@ -37,7 +37,7 @@ class Recording:
     def untied(cls, x: Array, bounds: Array, periodic: bool) -> "Recording":
         """Return the recording of values ``x`` whose ties the fit did not read."""
         extremes = np.array([np.nanmin(x), np.nanmax(x)], dtype=float)
-        unit = decimal_grid(np.asarray(x[:: len(x) // 4096 + 1], dtype=float))[1]
+        unit = decimal_unit(np.asarray(x[:: len(x) // 4096 + 1], dtype=float))
         cells = Cells.none(bounds, periodic)
         return cls(cells, np.zeros(0), np.zeros((2, 0)), unit, extremes, 0.0)
 

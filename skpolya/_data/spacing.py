@@ -116,20 +116,29 @@ def middle_mean(x: Array, weights: Array) -> float:
     return float(2 * inside @ x[order])
 
 
-def decimal_grid(values: Array) -> tuple[float, float]:
-    """Return the last decimal place of ``values``, and the largest number that divides them all.
-
-    Both are 0 if the values are not short decimals.
-    """
+def _in_decimals(values: Array) -> tuple[Array, Array]:
+    """Return some ``values`` in units of each decimal place, and whether they are whole there."""
     some = values[:: len(values) // 256 + 1]
     some = some[np.abs(some) < 2**53]  # A huge code for "missing" has no digits to speak of.
-    scaled = some * 10.0 ** np.arange(MAX_DECIMALS + 1 if len(some) else 0)[:, None]
+    scaled = some * 10.0 ** np.arange(MAX_DECIMALS + 1)[:, None]
     # Single precision may blur the last digit, but never by a hundredth of it.
     is_whole = np.abs(scaled - scaled.round()) <= np.minimum(_FLOAT_ERROR * np.abs(scaled), 0.01)
-    for decimals in np.flatnonzero((is_whole & (np.abs(scaled) < 2**53)).all(axis=1))[:1]:
-        divisor = np.gcd.reduce(scaled[decimals].round().astype(np.int64))
-        return 10.0**-decimals, float(divisor / 10.0**decimals)
-    return 0.0, 0.0
+    return scaled, is_whole & (np.abs(scaled) < 2**53)
+
+
+def last_place(values: Array) -> float:
+    """Return the last decimal place of most of the ``values``; 0 if they are not short decimals."""
+    is_whole = _in_decimals(values)[1]
+    enough = np.flatnonzero(2 * is_whole.sum(axis=1) > is_whole.shape[1])
+    return float(10.0 ** -enough[0]) if len(enough) else 0.0
+
+
+def decimal_unit(values: Array) -> float:
+    """Return the largest short decimal number that divides all the ``values``, or 0."""
+    scaled, is_whole = _in_decimals(values)
+    for decimals in np.flatnonzero(is_whole.all(axis=1))[:1]:
+        return float(np.gcd.reduce(scaled[decimals].round().astype(np.int64)) / 10.0**decimals)
+    return 0.0
 
 
 def without_float_error(values: Array, counts: Array) -> tuple[Array, Array, Array]:
