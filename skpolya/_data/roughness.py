@@ -89,6 +89,6 @@ def measure_roughness(column: Ranked, period: Array | None) -> Roughness:
         if trust := ramp(n_levels / n_steps / _LEVELS_A_WINDOW, 0.5, 1):
             wider = _Residuals.of(column, at, n_steps * steps, period)
             dispersion = max(dispersion, float(wider.dispersion(weights) ** trust))
-    least = min(2 * np.sqrt(column.total), _LEAST_EVIDENCE)
+    least = min(4 * np.sqrt(column.total), _LEAST_EVIDENCE)
     ceiling = column.total / max(n_levels, least)
     return Roughness(flatness, max(min(dispersion, ceiling), 1.0) ** many)
