@@ -1,8 +1,8 @@
 """The adaptive fit of a table: margins, the forest of partitions and, for two columns, the tensor
 forest."""
 
-from dataclasses import replace
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,8 +11,8 @@ from skpolya._data.column import Column
 from skpolya._data.domain import Domain
 from skpolya._data.units import wrap
 from skpolya._laws.table import Table
-from skpolya._multivariate.forest import Forest, Members
-from skpolya._multivariate.forest_tasks import DEEPEST, N_FOLDS, View
+from skpolya._multivariate.coordinates import N_FOLDS, View
+from skpolya._multivariate.forest import Forest
 from skpolya._multivariate.joint import Joint
 from skpolya._multivariate.mapped import Mapped
 from skpolya._multivariate.maps import Folded, Levels, Map, NormalScores, Standardised, Steps
@@ -20,6 +20,8 @@ from skpolya._multivariate.out_of_bag import OutOfBag
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
 from skpolya._multivariate.tensor import Tensor, fit_tensor
+from skpolya._multivariate.tree_tasks import DEEPEST
+from skpolya._multivariate.weighing import Members
 from skpolya._parallel import Workers
 from skpolya._tree.depths import Diagnostics, Fit
 from skpolya._tree.settings import Settings
@@ -27,9 +29,9 @@ from skpolya._types import Array
 from skpolya._univariate.ensemble import fit_column
 
 _BASE_PARAMETERS = 4.0  # About how many a margin has before its trees,
-_FREE_SPLITS = 0.25  # and the share of their splits that shrinkage leaves free.
+_FREE_SPLITS = 0.6  # and the share of their splits that shrinkage leaves free.
 _MOSTLY_FLAT = 0.9  # The rest of a column of classes is taken to depend on nothing but its class.
-_MAX_STEPS = 32
+_MAX_STEPS = 32  # More values than this keep their order instead.
 
 
 def _fit_margin(column: Column, settings: Settings) -> Fit:
@@ -76,7 +78,7 @@ def _cut_open(points: Points) -> Points:
 
 def _view(maps: list[Map | None], margins: dict[int, Fit], trial: Array) -> View:
     fits = [margins[k] for k, each in enumerate(maps) if isinstance(each, NormalScores | Steps)]
-    splits = sum(fit.depth_weights @ (2.0**fit.depths - 1) for fit in fits)
+    splits = sum(float(fit.depth_weights @ (2.0**fit.depths - 1)) for fit in fits)
     penalty = _BASE_PARAMETERS * len(fits) + _FREE_SPLITS * splits
     return View.of(tuple(each for each in maps if each), trial, penalty)
 
@@ -123,10 +125,42 @@ def _diagnostics(tensor: Tensor | None, margins: dict[int, Fit], joint: Joint) -
 
 def _tensor_members(tensor: Tensor | None, n_rows: int, settings: Settings) -> Members:
     if tensor is None or settings.depths == (0,):
-        return Members(np.zeros((0, n_rows)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
-    penalties = 2 * _BASE_PARAMETERS + tensor.penalties
-    prices = np.zeros(len(penalties))
-    return Members(tensor.held_out, penalties, prices, np.zeros(len(penalties), bool))
+        return Members(np.zeros((0, n_rows)), np.zeros(0), np.zeros(0), np.zeros(0))
+    free = np.zeros(len(tensor.depths))
+    return Members(tensor.held_out, 2 * _BASE_PARAMETERS + tensor.penalties, free, free)
+
+
+@dataclass(frozen=True, eq=False)
+class _Blend:
+    """The forest and the tensor forest, with the ``weights`` of each view and of the ``rival``."""
+
+    forest: Forest
+    tensor: Tensor | None
+    weights: list[Array]
+    rival: Array
+    total: float
+    bounds: Array
+
+    def joint(self, fold: int | None = None) -> Joint:
+        """Return the density as fitted without a ``fold``, or else to all the rows."""
+        parts: list[Plane | Mapped] = [
+            own.part(weights, self.forest.refit, 1 / (self.total + 2), fold)
+            for own, weights in zip(self.forest.candidates, self.weights, strict=True)
+            if weights.any()
+        ]
+        if self.tensor and self.rival.any():
+            parts.append(self.tensor.plane(self.rival, held_out=fold is not None))
+        shares = np.array([each.sum() for each in [*self.weights, self.rival] if each.any()])
+        return Joint(shares / shares.sum(), tuple(parts), self.bounds)
+
+    def depth_weights(self) -> Array:
+        """Return the share of the density at each depth, from 0."""
+        totals = np.zeros(DEEPEST + 1)
+        for own, weights in zip(self.forest.candidates, self.weights, strict=True):
+            totals += own.depth_weights(weights, self.forest.trial.counts)
+        if self.tensor and self.rival.any():
+            totals[self.tensor.depths] += self.rival
+        return totals / totals.sum()
 
 
 def fit_joint(
@@ -144,57 +178,17 @@ def fit_joint(
         numeric = {k: column for k, column in numeric.items() if np.isfinite(column.bounds).any()}
     margins, tensor = _fit_margins(numeric, settings), None
     if is_pair and (~np.isnan(trial.X).any(axis=1)).any():
-        tensor = fit_tensor(
-            points,
-            points.rows[forest.checked],
-            trial.counts,
-            [fit.density for fit in margins.values()],
-            settings,
-        )
+        tables = [fit.density for fit in margins.values()]
+        tensor = fit_tensor(points, points.rows[forest.checked], trial.counts, tables, settings)
     if not (tensor and settings.is_noiseless and settings.depths != (0,)):
         forest.try_views(_views(points, domain, margins, trial.X, settings.has_kernel))
     *weights, rival = forest.grow(_tensor_members(tensor, len(trial.X), settings))
 
-    def assemble(fold: int | None) -> Joint:
-        parts: list[Plane | Mapped] = []
-        for grove, own in zip(forest.groves, weights, strict=True):
-            if own.any():
-                fit = (
-                    partial(forest.refit, grove.view)
-                    if fold is None
-                    else lambda m: [m.bagged[fold]]
-                )
-                parts.append(grove.part(own, fit, fold))
-        if tensor and rival.any():
-            parts.append(tensor.plane(rival, held_out=fold is not None))
-        shares = np.array([own.sum() for own in [*weights, rival] if own.any()])
-        return Joint(shares / shares.sum(), tuple(parts), domain.bounds)
-
-    totals = np.zeros(DEEPEST + 1)
-    for grove, own in zip(forest.groves, weights, strict=True):
-        totals += grove.depth_weights(own, trial.counts)
-    if tensor and rival.any():
-        totals[tensor.depths] += rival
-    depths = np.union1d(np.flatnonzero(totals), settings.depths or ()).astype(int)
-    joint, seen = assemble(None), np.unique(np.concatenate(forest.seen))
+    blend = _Blend(forest, tensor, weights, rival, points.total, domain.bounds)
+    joint, shares = blend.joint(), blend.depth_weights()
+    depths = np.union1d(np.flatnonzero(shares), settings.depths or ()).astype(int)
     posterior = tensor.posterior(settings.recipe) if tensor else None
-    fit = Fit(
-        joint,
-        posterior,
-        depths,
-        totals[depths] / totals.sum(),
-        _diagnostics(tensor, margins, joint),
-    )
-    return (
-        fit,
-        margins,
-        OutOfBag(
-            joint,
-            X,
-            points.places[seen],
-            forest.folds[seen],
-            cache(assemble),
-            trial.take(slice(len(forest.common_scores))),
-            forest.common_scores,
-        ),
-    )
+    fit = Fit(joint, posterior, depths, shares[depths], _diagnostics(tensor, margins, joint))
+    seen, scores = np.unique(np.concatenate(forest.seen)), forest.common_scores
+    places, folds, common = points.places[seen], forest.folds[seen], trial.take(slice(len(scores)))
+    return fit, margins, OutOfBag(joint, X, places, folds, cache(blend.joint), common, scores)

@@ -21,8 +21,8 @@ from skpolya._multivariate.cell_shapes import (
     whiten,
 )
 from skpolya._multivariate.partition import Partition
+from skpolya._multivariate.root_bump import Ridge, fit_bump
 from skpolya._multivariate.student import StudentMixture
-from skpolya._multivariate.trunk import Ridge, fit_bump
 from skpolya._types import Array
 
 _CONCENTRATION = 0.1  # Of the Beta splits, unless the user sets it. Every cell holds a row.

@@ -8,13 +8,13 @@ from scipy import sparse
 from skpolya._types import Array
 
 FREEDOM = 24.0  # Of each cell's bump. Heavier tails forgive a cell that is too thin.
-_STRENGTH = 0.7  # Rows, for each column, that the prior of a cell's covariance is worth.
-_LEAST_STRENGTH = 1.0
+_STRENGTH = 0.7  # Rows that the prior of a covariance is worth, for each column past two.
+_LEAST_STRENGTH = 1.0  # What it is worth in up to three columns.
 _TABLE_STRENGTH = 2.0  # Rows that a parent's table of levels is worth while a split is sought.
 _LEAST_TABLE_STRENGTH = 0.3  # What it is worth where siblings plainly differ.
 _RAREST = 1e-12  # No class is less likely in any cell.
-_LEEWAY = 3.0  # How many times a large cell's own variance its prior may be.
-_FLUKE = 6.0  # m + 1 rows look e^(6/m) times narrower than they are about once in twenty.
+_LEEWAY = 2.0  # How many times a large cell's own variance its prior may be.
+_FLUKE = 4.0  # And e^(4/m) times more with m + 1 rows, which look that narrow once in ten or more.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
 
 

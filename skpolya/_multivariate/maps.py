@@ -24,7 +24,7 @@ class Standardised:
 
     centre: float
     scale: float
-    knee = np.inf
+    stretch_start = np.inf
 
     def forward(self, x: Array) -> tuple[Array, Array]:
         """Return z and log dz/dx."""
@@ -59,7 +59,7 @@ class Folded(Standardised):
 @stored("normal scores")
 @dataclass(frozen=True, eq=False)
 class NormalScores:
-    """z = Φ⁻¹(F(x)) for the column's own fit F, stretched beyond ±``knee``.
+    """z = Φ⁻¹(F(x)) for the column's own fit F, stretched past ±``stretch_start``.
 
     The stretch turns a normal's tail into a Student's, so that a Student mixture in z gives x the
     tails of F, and a density of the right order at F's bounds: ν·log(ν + z²) grows as the squared
@@ -67,7 +67,7 @@ class NormalScores:
     """
 
     margin: Table
-    knee: float
+    stretch_start: float
 
     def forward(self, x: Array) -> tuple[Array, Array]:
         """Return the score before stretching, and the log of its derivative."""
@@ -76,11 +76,11 @@ class NormalScores:
 
     def backward(self, z: Array, freedom: float) -> Array:
         """Undo `stretch` and `forward`."""
-        z, far = z.copy(), np.abs(z) > self.knee
-        base, slope = freedom + self.knee**2, freedom / (freedom + self.knee**2)
+        z, far = z.copy(), np.abs(z) > self.stretch_start
+        base, slope = freedom + self.stretch_start**2, freedom / (freedom + self.stretch_start**2)
         eased = _EASE + freedom * np.log((z[far] ** 2 + freedom) / base)
         excess = np.sqrt(eased**2 - (1 - slope**2) * _EASE**2) - slope * _EASE
-        z[far] = np.sign(z[far]) * np.sqrt(self.knee**2 + excess)
+        z[far] = np.sign(z[far]) * np.sqrt(self.stretch_start**2 + excess)
         return self.margin.ppf(ndtr(z).clip(1e-15, 1 - 1e-15).ravel()).reshape(z.shape)
 
 
@@ -198,7 +198,7 @@ def encode(maps: tuple[Map, ...], X: Array) -> tuple[Array, Array, Array]:
 
 def stretch_starts(maps: tuple[Map, ...]) -> Array:
     """Return where the stretch of each numeric column begins."""
-    return np.array([each.knee for each in maps if not isinstance(each, ClassMap)])
+    return np.array([each.stretch_start for each in maps if not isinstance(each, ClassMap)])
 
 
 def stretch(z: Array, starts: Array | float, freedom: float) -> tuple[Array, Array]:

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from skpolya._multivariate.forest_tasks import Sample
+from skpolya._multivariate.coordinates import Sample
 from skpolya._multivariate.joint import Joint
 from skpolya._types import Array
 
-_LEVELS = [0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95]
+_LEVELS = [0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95]  # Where scores are matched; linear between.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio.
 
 

@@ -15,7 +15,7 @@ from skpolya._types import Array
 _SCORE_RANGE = (
     0.995  # Of the ranks. It bounds the scores, and stored bands rely on it and the next.
 )
-_MOST_TILT = 1.0
+_MOST_TILT = 1.0  # In the log density, so that a handful of rows still gives finite draws.
 _TILT = 1.4  # Widens that approximation, which takes the family as known.
 
 

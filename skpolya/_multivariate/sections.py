@@ -118,7 +118,7 @@ class StudentSlice:
 
     def _forward(self, x: Array) -> tuple[Array, Array]:
         z, log_slope = self._map.forward(x)
-        z, more = stretch(z[:, None], self._map.knee, self._mixture.freedom)
+        z, more = stretch(z[:, None], self._map.stretch_start, self._mixture.freedom)
         return z[:, 0], log_slope + more
 
     def _backward(self, z: Array) -> Array:

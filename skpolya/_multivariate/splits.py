@@ -19,7 +19,7 @@ _ROUNDS = ((2, 3), (4, 1))  # So many steps, after which so many of the cuts are
 _SHIFT = 0.4  # The spread of the cuts about the cell's mean, in standard deviations.
 _AXIS_SHARE = 0.5  # Cuts along a column find ties and bounds; the others find clusters.
 _SHARPNESS = 2.5  # Odds are raised to this power, so that few stray rows widen a cell.
-_WIDE_SHARE = 0.5
+_WIDE_SHARE = 0.5  # Of those others, the share that favour the directions in which a cell is wide.
 _JITTER = 1e-4  # Keeps single precision from finding a variance below zero.
 
 

@@ -150,7 +150,13 @@ def _model(old: Fields) -> Fields:
     return old | {"recordings": recordings}
 
 
+def _normal_scores(old: Fields) -> Fields:
+    start = old.pop("knee")
+    return old | {"stretch_start": start}
+
+
 _CONVERTERS: dict[str, Callable[[Fields], Fields]] = {
+    "normal scores": _normal_scores,
     "domain": _domain,
     "model": _model,
     "recipe": _recipe,

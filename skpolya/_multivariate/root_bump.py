@@ -79,17 +79,17 @@ def _tempered(z: Array, counts: Array, reach: float = 2.0) -> Array:
     return counts / np.maximum(1, radii / (reach**2 * np.median(radii) + 1e-12))
 
 
-def choose_ridge(z: Array, counts: Array, folds: Array) -> Ridge:
-    """Choose by cross-validating one Student bump on the rows ``z`` (n, d)."""
-    if z.shape[1] < 2 or len(np.unique(folds)) < 2:
+def choose_ridge(z: Array, counts: Array) -> Ridge:
+    """Choose by cross-validating one Student bump on the rows ``z`` (n, d), in random order."""
+    if z.shape[1] < 2 or len(z) < 3:
         return Ridge(1.0, None)
     z = z.clip(-_FARTHEST, _FARTHEST)
     weights = _tempered(z, counts)
     z = z - weights @ z / weights.sum()
     z /= np.sqrt(np.maximum(weights @ z**2 / weights.sum(), 1e-12))
-    shares = _ODDS / (1 + _ODDS)
+    shares, folds = _ODDS / (1 + _ODDS), np.arange(len(z)) % 3
     values, noises = np.zeros((2, len(shares))), []
-    for fold in np.unique(folds):
+    for fold in range(3):
         seen, n_rows = folds != fold, counts[folds != fold].sum()
         own = weights[seen] / weights[seen].sum()
         centre = own @ z[seen]
