@@ -18,7 +18,8 @@ def _log_densities(
     ``white`` (n, k, d) holds the whitened residuals. A missing value can move these along one
     column of the whitener, so those directions are projected out.
     """
-    log_lengths, found = 0.0, []
+    log_lengths = 0.0
+    found: list[Array] = []
     for gap in gaps.T:
         direction = whiteners[rivals, :, gap[:, None]]
         for earlier in found:

@@ -16,7 +16,7 @@ from skpolya._multivariate.forest import Forest
 from skpolya._multivariate.joint import Joint
 from skpolya._multivariate.mapped import Mapped
 from skpolya._multivariate.maps import Folded, Levels, Map, NormalScores, Standardised, Steps
-from skpolya._multivariate.out_of_bag import OutOfBag
+from skpolya._multivariate.out_of_bag import OutOfBag, find_lone_levels
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
 from skpolya._multivariate.tensor import Tensor, fit_tensor
@@ -191,4 +191,5 @@ def fit_joint(
     fit = Fit(joint, posterior, depths, shares[depths], _diagnostics(tensor, margins, joint))
     seen, scores = np.unique(np.concatenate(forest.seen)), forest.common_scores
     places, folds, common = points.places[seen], forest.folds[seen], trial.take(slice(len(scores)))
-    return fit, margins, OutOfBag(joint, X, places, folds, cache(blend.joint), common, scores)
+    lone = find_lone_levels(points, domain.n_levels)
+    return fit, margins, OutOfBag(joint, X, places, folds, cache(blend.joint), common, scores, lone)

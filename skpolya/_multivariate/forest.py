@@ -4,12 +4,12 @@ import numpy as np
 
 from skpolya._arrays import log_sum
 from skpolya._data.resampling import thin
-from skpolya._multivariate.candidates import Candidates
 from skpolya._multivariate.coordinates import COMMON, N_FOLDS, Sample, View
 from skpolya._multivariate.points import Points
 from skpolya._multivariate.student import StudentMixture
 from skpolya._multivariate.tree_tasks import DEEPEST, Plan, grow_batch
 from skpolya._multivariate.trial import Pooled, fit_pooled, run_trial
+from skpolya._multivariate.view_members import Candidates
 from skpolya._multivariate.weighing import Members, choose_weights, gain_of_trees, plainly_better
 from skpolya._parallel import blocks_of
 from skpolya._tree.settings import Settings
@@ -77,7 +77,7 @@ class Forest:
         positions, counts = thin(points.counts, size if self._is_long else n_points, rng)
         order = rng.permutation(len(positions))
         self.checked, self.seen = positions[order], [positions]
-        self.folds: Array = rng.integers(N_FOLDS, size=n_points).astype(np.int8)
+        self.folds = rng.integers(N_FOLDS, size=(n_points,), dtype=np.int8)
         self.folds[self.checked] = np.arange(len(order)) % N_FOLDS
         self.trial = Sample(points.rows[self.checked], counts[order], self.folds[self.checked])
         self.candidates: list[Candidates] = []

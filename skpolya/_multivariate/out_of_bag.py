@@ -8,6 +8,7 @@ import numpy as np
 
 from skpolya._multivariate.coordinates import Sample
 from skpolya._multivariate.joint import Joint
+from skpolya._multivariate.points import Points
 from skpolya._types import Array
 
 _LEVELS = [0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.95]  # Where scores are matched; linear between.
@@ -22,6 +23,16 @@ def row_hashes(X: Array) -> Array:
         hashes = (hashes ^ values.view(np.uint64)) * _MIXER
         hashes ^= hashes >> np.uint64(29)
     return hashes
+
+
+def find_lone_levels(points: Points, n_levels: Array) -> dict[int, Array]:
+    """Return `OutOfBag.lone_levels`. Each array has a last entry, False, for the unseen code."""
+    lone = {}
+    for column in np.flatnonzero(n_levels):
+        codes = points.rows[:, column]
+        sizes = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=n_levels[column])
+        lone[int(column)] = np.append(sizes[: n_levels[column]] == 1, False)
+    return lone
 
 
 def _gather(answer: Callable[[int, Array], Array], X: Array, folds: Array) -> Array:
@@ -42,6 +53,7 @@ class OutOfBag:
     places, folds : the positions in ``X`` of the rows that members saw, and their folds.
     without : from a fold to the density that was fitted without it.
     common, common_scores : points that every tree left out, if any, and the whole forest's scores.
+    lone_levels : for each categorical column, which codes belong to one point alone.
     """
 
     whole: Joint
@@ -51,6 +63,7 @@ class OutOfBag:
     without: Callable[[int], Joint]
     common: Sample
     common_scores: Array
+    lone_levels: dict[int, Array]
 
     @cached_property
     def _index(self) -> tuple[Array, Array]:
@@ -77,13 +90,21 @@ class OutOfBag:
         found = known[:-1].searchsorted(hashes)
         return np.where(known[found] == hashes, folds[found], -1)
 
+    def _as_fresh(self, rows: Array) -> Array:
+        """Turn the levels that only these rows have into the code of an unseen level."""
+        rows = np.array(rows, dtype=float)
+        for column, is_lone in self.lone_levels.items():
+            codes = np.nan_to_num(rows[:, column], nan=len(is_lone) - 1).astype(np.intp)
+            rows[is_lone[codes], column] = len(is_lone) - 1
+        return rows
+
     def logpdf(self, X: Array) -> Array:
         """Return the log density of each row of ``X``, on the scale of fresh rows' scores."""
 
         def score(fold: int, rows: Array) -> Array:
             if fold < 0:
                 return self.whole.logpdf(rows)
-            logs = self.without(fold).logpdf(rows)
+            logs = self.without(fold).logpdf(self._as_fresh(rows))
             return logs + np.interp(logs, *self._shortfall)
 
         return _gather(score, X, self._folds(X))
@@ -92,7 +113,8 @@ class OutOfBag:
         """Return those of a categorical ``column``, given the rest of each row."""
 
         def answer(fold: int, rows: Array) -> Array:
-            joint = self.whole if fold < 0 else self.without(fold)
-            return joint.level_probabilities(column, rows)
+            if fold < 0:
+                return self.whole.level_probabilities(column, rows)
+            return self.without(fold).level_probabilities(column, self._as_fresh(rows))
 
         return _gather(answer, X, self._folds(X))

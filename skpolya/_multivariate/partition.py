@@ -22,6 +22,7 @@ from skpolya._types import Array
 _ROWS_A_COLUMN = 64  # So many rows for each column are enough to choose a cell's split.
 _GENERATIONS = 5  # Rows may move among cells with an ancestor this many levels up: 2⁵ rivals.
 _CHANCE_GAIN = 1.0  # Nats for each parameter that the best of the cuts gains on normal rows.
+_GAP_DRAWS = 4  # At each level. A cell that lacks most of a column forgets its parent slowly.
 _FARTHEST = 1e4  # In standard deviations. Single precision must hold its square.
 
 
@@ -179,10 +180,13 @@ def grow(
             gaps = None if missing is None else missing[orders.ravel()[level.copies]]
             families = np.unique(ancestors[0], return_inverse=True)[1]
             cells = reallocate(level.rows, gaps, level.cells, level.bumps(), families, rng)
-            if gaps is not None:
-                draw_gaps(level.rows.z, gaps, cells, level.means, level.whiteners, rng)
-                every.z[level.copies] = level.rows.z
-            level = _Level(every, level.copies, cells, parents, floor)
+            for _ in range(1 if missing is None else _GAP_DRAWS):
+                if missing is not None:
+                    gaps = missing[orders.ravel()[level.copies]]
+                    draw_gaps(level.rows.z, gaps, cells, level.means, level.whiteners, rng)
+                    every.z[level.copies] = level.rows.z
+                level = _Level(every, level.copies, cells, parents, floor)
+                cells = level.cells
         leaves[level.copies] = level.cells + sum(map(len, divided))
         is_split = (np.minimum(level.counts, level.sizes) >= fewest) & (len(divided) < depth)
         is_split &= n_idle < patience

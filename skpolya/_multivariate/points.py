@@ -19,7 +19,10 @@ from skpolya._types import Array
 
 _MAX_SORTED = 2**20  # Up to this many rows are put in order, so that their own order is no matter.
 _ENOUGH = 2**14  # Rows that show which column has the most values.
-_FEWEST_COPIES = 3  # A row that counts for less stays one point, and so in one fold.
+_FEW_ROWS = 30  # So few distinct rows may all be common by chance.
+# A row that counts for less stays one point, and so in one fold: where no row is single, and where
+# all the others are.
+_FEWEST_COPIES = (2, 12)
 
 
 class Points(NamedTuple):
@@ -60,18 +63,22 @@ def _chosen_rows(X: Array, weights: Weights, settings: Settings) -> tuple[Array,
     return thin(counts, size, np.random.default_rng(settings.seed(104)))
 
 
-def _finest_size(rows: Array, columns: list[Column | None]) -> float:
-    """Return the effective size of the numeric column with the most values among ``rows``.
+def _independent_rows(
+    rows: Array, counts: Array, columns: list[Column | None], n_rows: float
+) -> float:
+    """Return how many of ``n_rows`` are independent, from distinct ``rows`` and their counts.
 
-    Only such a column can tell repeated rows from rows that agree by chance. Without one that
-    varies, every row counts.
+    The numeric column with the most values is best placed to tell repeated rows from rows that
+    agree by chance. And chance would leave some rows single, unless they were few or filled their
+    grid; so the count of the rarest rows is taken for repetition.
     """
-    n_values = [
-        0 if column is None else len(np.unique(x[~np.isnan(x)]))
-        for x, column in zip(rows.T, columns, strict=True)
-    ]
-    finest = columns[int(np.argmax(n_values))]
-    return finest.size if finest and max(n_values) > 1 else np.inf
+    n_values = np.array([len(np.unique(x[~np.isnan(x)])) for x in rows.T]).clip(1)
+    numeric = n_values * [column is not None for column in columns]
+    finest = columns[numeric.argmax()]
+    size = min(finest.size, n_rows) if finest and numeric.max() > 1 else n_rows
+    empty = max(1 - np.exp(np.log(len(rows)) - np.log(n_values).sum()), 0)
+    repetition = np.quantile(counts, 0.02) ** (empty * len(rows) / (len(rows) + _FEW_ROWS))
+    return min(size, n_rows / repetition)
 
 
 def untie(
@@ -79,19 +86,21 @@ def untie(
 ) -> Points:
     """Read each column, and move each tied value to a random point of its interval.
 
-    The rows are worth as many as the column with the most values says. Equal rows that it finds
-    independent, as on a grid, become separate copies.
+    The rows are worth as many as are independent. Equal rows that are so, as on a grid, become
+    separate copies.
     """
     columns = _read_margins(X, weights, readers, settings.workers)
     places, counts = _chosen_rows(X, weights, settings)
     total = max(kish_size(counts), 1.0) / correlation
     if weights.whole:
-        size = _finest_size(X.take(places[:: 1 + len(places) // _ENOUGH], axis=0), columns)
+        some = slice(None, None, 1 + len(places) // _ENOUGH)
+        size = _independent_rows(X.take(places[some], axis=0), counts[some], columns, weights.total)
         total = max(total, min(size, weights.total / correlation))
     counts = counts * (total / counts.sum())
     if weights.whole and len(counts) < _MAX_SORTED:
         copies = np.round(counts * min(1, _MAX_SORTED / total)).astype(np.intp)
-        copies[copies < _FEWEST_COPIES] = 1
+        single_share = np.sum(copies <= 1) / max(copies.sum(), 1)
+        copies[copies < np.interp(single_share, [0, 1], _FEWEST_COPIES)] = 1
         places, counts = places.repeat(copies), (counts / copies).repeat(copies)
     rows = np.empty((X.shape[1], len(places)))
 

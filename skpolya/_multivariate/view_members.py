@@ -42,7 +42,7 @@ class Candidates:
             n_scoring = np.sum([batch.n_scoring[:n_rows] for batch in self.batches], axis=0)
             scores += list(np.logaddexp.reduce(sums) - np.log(n_scoring))
         # A nat for each step from the simplest member settles ties.
-        steps = [-1 if each.ridge is None else each.depths.any() for each in self.pooled]
+        steps = [-1 if each.ridge is None else int(each.depths.any()) for each in self.pooled]
         sizes = np.append(np.zeros(len(self.pooled)), self.n_cells())
         return Members(
             np.reshape(scores, (-1, n_rows)),
