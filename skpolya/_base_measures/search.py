@@ -13,7 +13,8 @@ _BRIEF_FAMILIES = ("normal", "lognormal", "johnson")
 _FAMILIES = (*_BRIEF_FAMILIES, "gamma", "subbotin", "beta")
 _SIZES = (2, 3, 4, 6, 9, 13)  # How many normals the mixtures start with, on each scale.
 _SIZE_EXPONENT = 0.35  # A column of n rows tries sizes up to n to this power.
-_EDGES_A_COMPONENT = 4  # With fewer, a mixture could fit a histogram's counts by any wiggle.
+_EDGES_A_COMPONENT = 4  # Of a histogram. A mixture that has fewer
+_WIGGLE_PRICE = 0.02  # pays this many nats for each row.
 _FEW_ROWS = 8  # Fewer cannot tell one family from another.
 _N_STEPS = 8  # Of Fisher scoring, in each round. Later steps move along ridges, and gain little.
 _N_CENSORED_STEPS = 40  # Censored rows give rougher starts.
@@ -61,6 +62,31 @@ def _additions(climb: Climb, bins: Bins) -> list[Base]:
     return starts
 
 
+def _merit(climb: Climb) -> float:
+    return climb.merit
+
+
+def _best(climbs: list[Climb]) -> list[FittedBase]:
+    """Return the fits that may earn weight, best first."""
+    climbs = sorted(climbs, key=_merit, reverse=True)
+    return [each.fit for each in climbs if each.merit > climbs[0].merit - _WEIGHTLESS]
+
+
+def _censored_climbs(families: list[Base], mixtures: list[Base], bins: Bins) -> list[Climb]:
+    """Fit overlapping bins. A mixture with about as many parameters as there are edges can match
+    any counts by wiggling, so it wins only if all the others contradict the rows."""
+    n_edges = bins.n_telling()
+    modest = [base for base in mixtures if base.n_components <= n_edges / _EDGES_A_COMPONENT]
+    rich = [base for base in mixtures[len(modest) :] if base.n_components < n_edges]
+    climbs, price = (
+        fit_bases(families + modest, bins, _N_CENSORED_STEPS),
+        _WIGGLE_PRICE * bins.counts.sum(),
+    )
+    for fit, merit, masses in fit_bases(rich, bins, _N_CENSORED_STEPS) if rich else []:
+        climbs.append(Climb(fit._replace(penalty=fit.penalty + price), merit - price, masses))
+    return climbs
+
+
 def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBase]:
     """Return the bases that may earn weight, best first. A ``brief`` search tries fewer.
 
@@ -72,17 +98,18 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         names = ["normal"]
     if np.isfinite(flat.bounds).all() and n_rows >= _FEW_ROWS:
         names.append("uniform")
-    most = min(n_rows**_SIZE_EXPONENT, n_rows / 5, bins.n_telling() / _EDGES_A_COMPONENT)
-    starts = [family_start(name, scales[0]) for name in names]
+    most = min(n_rows**_SIZE_EXPONENT, n_rows / 5)
     sizes = [size for size in _SIZES if size <= most]
+    starts = [family_start(name, scales[0]) for name in names]
+    if bins.spans is not None:
+        return _best(_censored_climbs(starts, mixture_starts(scales[-1], sizes), bins))
     starts += mixture_starts(scales[-1], sizes[:: 1 + brief])
     if scales[-1].flat.warp is not None:
         starts += mixture_starts(scales[0], sizes[brief :: 1 + brief])
-    if bins.spans is None and (cut := cut_scale(scales[0])):
+    if cut := cut_scale(scales[0]):
         starts += mixture_starts(cut, [1, *sizes[:: 2 + brief]])
-    climbs = fit_bases(starts, bins, _N_STEPS if bins.spans is None else _N_CENSORED_STEPS)
-    # Runs of overlapping bins mean nothing, so censored rows get no added normals.
-    lead = max(climbs[len(names) :], key=_merit, default=None) if bins.spans is None else None
+    climbs = fit_bases(starts, bins, _N_STEPS)
+    lead = max(climbs[len(names) :], key=_merit, default=None)
     for _ in range(1 if brief else _MAX_ROUNDS):
         if lead is None or not (starts := _additions(lead, bins)):
             break
@@ -90,9 +117,4 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         best = max(grown, key=_merit)
         lead = best if best.merit > max(map(_merit, climbs)) + _WORTH_A_ROUND else None
         climbs += grown
-    climbs.sort(key=_merit, reverse=True)
-    return [each.fit for each in climbs if each.merit > climbs[0].merit - _WEIGHTLESS]
-
-
-def _merit(climb: Climb) -> float:
-    return climb.merit
+    return _best(climbs)

@@ -27,6 +27,7 @@ _N_GUESS_STEPS = 40
 _LEAST_MASS = 1e-6
 _MAX_EVIDENCE = 1e6  # Rows. More would ask for a closer fit than these shallow trees can give.
 _GUESSED_ROWS = 2.0  # Rows' worth of that guess taken as exact, to settle what is left free.
+_OPEN_TRUST = 0.05  # Of that, in an open interval, where the guess is arbitrary.
 _N_POINTS = 2**12  # That stand for the first guess.
 
 
@@ -179,9 +180,10 @@ def fit_intervals(
     kept, counts = _share_with_cells(cells, kept, ends, counts, _chances(ends, guess), total)
 
     scale = min(evidence, _MAX_EVIDENCE) / total
-    spread, rest = _spread(ends, counts, guess)
     trust = _GUESSED_ROWS / (_GUESSED_ROWS + scale * counts.sum() + 1)
-    seen, guessed = _pooled(*known, (spread, trust * rest)), _pooled(*known, (spread, rest))
+    trust *= np.where(np.isfinite(ends).all(axis=0), 1, _OPEN_TRUST)
+    seen = _pooled(*known, _spread(ends, trust * counts, guess))
+    guessed = _pooled(*known, _spread(ends, counts, guess))
     guessed = guessed._replace(counts=scale * guessed.counts)
     if has_ties:
         summary = summarise_points(*guessed[:2])
