@@ -119,3 +119,19 @@ def test_any_intervals_give_a_distribution(intervals, count):
     assert (np.diff(quantiles) >= 0).all()
     assert np.isfinite(estimator.score_samples(column(quantiles))).all()
     assert np.isfinite(estimator.sample_densities(column(quantiles), 4, 0)).all()
+
+
+@pytest.mark.parametrize("truth", [stats.expon(), stats.lognorm(1)], ids=["expon", "lognormal"])
+def test_a_study_that_ends_after_a_tenth_of_the_events(rng, truth):
+    x, end = truth.rvs(2000, rng), truth.ppf(0.1)
+    estimator = PolyaForestDensity().fit_intervals(x.clip(None, end), np.where(x > end, np.inf, x))
+    at = np.linspace(0, end, 20)
+    np.testing.assert_allclose(estimator.cdf(column(at)), (column(x) <= at).mean(axis=0), atol=0.01)
+    low, high = np.quantile(estimator.sample_laws(200, 0).median(), [0.05, 0.95])
+    assert low < truth.median() < high
+    assert high > 2 * low
+
+
+def test_two_distant_brackets_keep_their_rows(Estimator):
+    law = Estimator().fit_intervals([0, 1000], [1, 1001], [300, 700]).marginal(0)
+    np.testing.assert_allclose(law.cdf([1, 1001]) - law.cdf([0, 1000]), [0.3, 0.7], atol=0.02)

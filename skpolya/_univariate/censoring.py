@@ -47,14 +47,18 @@ def _some(values: Array, size: int) -> Array:
     return np.unique(np.quantile(values, np.linspace(0, 1, size), method="nearest"))
 
 
-def _guess_edges(ends: Array) -> Array:
+def _guess_edges(ends: Array, counts: Array) -> Array:
     """Return finite edges that run through the ``ends``, and on where those are open or remote."""
     edges = _some(ends[np.isfinite(ends)], _N_EDGES)
     trimmed = (len(edges) + 6) // 10
     low, high = edges[[trimmed, -1 - trimmed]]
     reach = high - low or abs(low) or 1.0
     edges = edges[(edges >= low - _REMOTE * reach) & (edges <= high + _REMOTE * reach)]
-    before, after = edges[0] - reach * _OPEN_STEPS, edges[-1] + reach * _OPEN_STEPS
+    # If most rows lie beyond an end, they need that much more room at the density of the rest.
+    beyond = np.array([ends[0] < edges[0], ends[1] > edges[-1]]) @ counts
+    odds = beyond / np.maximum(counts.sum() - beyond, _LEAST_MASS * beyond + 1e-300)
+    left, right = reach * np.where(beyond < counts.sum(), np.maximum(2 * odds, 1), 1)
+    before, after = edges[0] - left * _OPEN_STEPS, edges[-1] + right * _OPEN_STEPS
     # An exact value is counted in the cell that ends at it, so the least needs one.
     first = np.nextafter(edges[:1], -np.inf)
     return np.unique(np.r_[first, before[before > ends.min()], edges, after[after < ends.max()]])
@@ -62,7 +66,7 @@ def _guess_edges(ends: Array) -> Array:
 
 def _first_guess(ends: Array, counts: Array) -> tuple[Array, Array]:
     """Return points and a rough distribution function there, by Turnbull's self-consistency."""
-    edges = _guess_edges(ends)
+    edges = _guess_edges(ends, counts)
     n_cells = len(edges) - 1
     stop = edges.searchsorted(ends[1]).clip(1, n_cells)
     first = (edges.searchsorted(ends[0], "right") - 1).clip(0, stop - 1)

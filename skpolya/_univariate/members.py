@@ -71,7 +71,7 @@ def censored_depths(
 
     Leaves much finer than the ``bins`` would only copy the steps between their counts.
     """
-    last = min(deepest, MAX_CENSORED_DEPTH, max(bins.n_telling().bit_length(), SHALLOWEST))
+    last = min(deepest, MAX_CENSORED_DEPTH, max(bins.n_telling().bit_length(), SHALLOWEST + 1))
     depths = settings.depths or range(min(SHALLOWEST, last), last + 1)
     return [[depth for depth in depths if depth]] * len(histograms)
 
