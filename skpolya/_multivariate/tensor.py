@@ -19,6 +19,7 @@ from skpolya._tree.stacking import stack
 from skpolya._types import Array
 
 MAX_PAIR_DEPTH = 9
+_FAINT_ROWS = 0.2  # A leaf that expects fewer rows than this fades out.
 _STRETCH = 2**21  # Rows that repay a histogram of their own.
 
 
@@ -114,19 +115,32 @@ def _bin(
     return totals, cells(checked)
 
 
+def _faded(heights: Array, faint: float) -> Array:
+    """Fade out the ``heights`` below ``faint``.
+
+    There the forest shows only its prior, which is flat. That would swamp every conditional law
+    where rows thin out, so those places are left to the other members.
+    """
+    return heights**3 / (heights**2 + faint**2 + 1e-300)
+
+
 def _read_off(
-    chains: Chains, corners: Array, u: list[Array], periodic: tuple[bool, ...]
+    chains: Chains, corners: Array, u: list[Array], periodic: tuple[bool, ...], n_rows: float
 ) -> tuple[list[Array], Array]:
     """Return each depth's f_U, and its leave-one-out logarithm at the points ``u``.
 
-    ``corners`` (2, n) are those of the cells in which the points were counted.
+    ``corners`` (2, n) are those of the cells in which the points were counted. Infinite ``n_rows``
+    fade nothing.
     """
     heights, held_out = [], []
     for forest, run in zip(chains.forests, chains.runs, strict=True):
         size = forest.histograms.shape[1]
-        heights.append(forest.mean_density(run.masses[0], max(size, 128)))
+        mean = forest.mean_density(run.masses[0], max(size, 128))
         ratios = run.held_out[0][tuple((corners * size).astype(np.intp))]
-        held_out.append(np.log(interpolate(heights[-1], u, periodic) * ratios + 1e-300))
+        faint = _FAINT_ROWS * 4 ** forest.axes[0].depth / n_rows
+        heights.append(_faded(mean, faint) / (mass := _faded(mean, faint).mean()))
+        left_out = _faded(interpolate(mean, u, periodic) * ratios, faint) / mass
+        held_out.append(np.log(left_out + 1e-300))
     return heights, np.array(held_out)
 
 
@@ -167,7 +181,7 @@ def fit_tensor(
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
     penalties = DEPTH_CHARGE * depths**2
     while True:
-        heights, held_out = _read_off(chains, corners, u, periodic)
+        heights, held_out = _read_off(chains, corners, u, periodic, np.inf if settings.has_kernel else n_rows)
         weights = stack(held_out, counts[whole], penalties * counts.sum() / n_rows)
         if not chains.lengthen(weights):
             break
