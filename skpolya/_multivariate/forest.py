@@ -36,6 +36,7 @@ _CELLS = 50  # and the forest this many at the usual gain.
 _MODEL_BYTES = 14e6
 _CLUSTER_LEAVES = 32  # However wide the table, the trial's trees may find this many clusters.
 _WORTH_GROWING = 0.15  # The share of the trial trees' weight that earns a view more trees.
+_DEEPENING = 0.75  # The share that `_deepen` passes on. All of it overfits a hundred rows.
 _CELL_PRICE = 1e-6  # Nats a row and column that each cell must gain.
 
 
@@ -52,6 +53,17 @@ def _most_leaves(view: View, n_rows: int, share: float = 1.0) -> float:
 def _fewest(evidence: float, n_leaves: float) -> float:
     """Return the size below which cells stay whole, if a tree is to have about ``n_leaves``."""
     return 1.5 * evidence * (1 - 1 / N_FOLDS) / max(n_leaves, _CLUSTER_LEAVES)
+
+
+def _deepen(weights: Array) -> None:
+    """Pass some of each depth's weight on to the next, in place.
+
+    The depths were judged on a quarter of the trees and three quarters of the rows. More of each
+    bear deeper cuts.
+    """
+    passed = _DEEPENING * weights[:-1]
+    weights[:-1] -= passed
+    weights[1:] += passed
 
 
 class Forest:
@@ -190,6 +202,9 @@ class Forest:
         if self._is_long:
             final = np.concatenate(weights)
             self.common_scores = log_sum(members.scores[final > 0] + np.log(final[final > 0, None]))
+        elif not self._settings.depths:
+            for own, each in zip(self.candidates, weights, strict=False):
+                _deepen(each[len(own.pooled) :])
         return weights
 
     def refit(self, view: View, member: Pooled) -> list[StudentMixture]:

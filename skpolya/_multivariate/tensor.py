@@ -181,7 +181,9 @@ def fit_tensor(
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
     penalties = DEPTH_CHARGE * depths**2
     while True:
-        heights, held_out = _read_off(chains, corners, u, periodic, np.inf if settings.has_kernel else n_rows)
+        heights, held_out = _read_off(
+            chains, corners, u, periodic, np.inf if settings.has_kernel else n_rows
+        )
         weights = stack(held_out, counts[whole], penalties * counts.sum() / n_rows)
         if not chains.lengthen(weights):
             break
