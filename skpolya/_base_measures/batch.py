@@ -117,7 +117,7 @@ class Batch:
         components[0] += components[1] * change[0]
         components[1:] *= np.exp(change[1:])
         components[2] /= self._sum(components[2])[self._base_of]
-        if self.bases[0].periodic:  # Keep the normals within reach of the turns that are summed.
+        if self.bases[0].periodic:  # Keep the normals within reach of the copies that are summed.
             low, period = self.bases[0].bounds[0], np.ptp(self.bases[0].bounds)
             normals = np.ones(components.shape[1], bool)
             normals[[lead for _, lead, _, _ in self._families]] = False

@@ -12,7 +12,7 @@ from skpolya._parallel import blocks_of
 from skpolya._records import stored
 from skpolya._types import Array
 
-_TURNS = np.arange(-2, 3)
+_COPIES = np.arange(-2, 3)  # On a circle, the periods over which a component is summed.
 _MAX_CELLS = 2**17  # Components times points in one pass, so that it stays in cache.
 FAR = 1e100  # Standardised points are clipped here, so that their squares are finite.
 
@@ -57,7 +57,7 @@ class Base:
         """
         low, high = self.bounds
         if self.periodic:
-            return (x + _TURNS[:, None] * (high - low)).ravel(), 1.0
+            return (x + _COPIES[:, None] * (high - low)).ravel(), 1.0
         inside = np.minimum(np.maximum(x, low), high)
         points, slope = (inside, 1.0) if self.warp is None else self.warp.convert(inside)
         return points, slope * (inside == x)
@@ -66,7 +66,7 @@ class Base:
         """Sum ``values`` (..., n_copies × n) at the points of `place` over the copies."""
         if not self.periodic:
             return values
-        return values.reshape(*values.shape[:-1], len(_TURNS), -1).sum(axis=-2)
+        return values.reshape(*values.shape[:-1], len(_COPIES), -1).sum(axis=-2)
 
     def _mix(self, x: Array, with_cdf: bool) -> Pair:
         """Return the mixture's density at ``x`` before truncation; and, if asked, its distribution

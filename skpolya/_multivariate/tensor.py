@@ -11,7 +11,7 @@ from skpolya._multivariate.pair_draws import PlanePosterior, fit_tilt
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
 from skpolya._parallel import Workers, blocks_of
-from skpolya._tree.depths import DEPTH_CHARGE, SHALLOWEST, Chains, Diagnostics, useful_depths
+from skpolya._tree.depths import DEPTH_PENALTY, SHALLOWEST, Chains, Diagnostics, useful_depths
 from skpolya._tree.interpolation import interpolate
 from skpolya._tree.recipe import Recipe, bins_for, coarsen
 from skpolya._tree.settings import Settings
@@ -179,7 +179,7 @@ def fit_tensor(
     corners = np.array(np.divmod(cells, n_bins)) / n_bins
     pairs = list(zip(bases, checked[whole].T, strict=True))
     u, log_base = [base.cdf(x) for base, x in pairs], sum(base.logpdf(x) for base, x in pairs)
-    penalties = DEPTH_CHARGE * depths**2
+    penalties = DEPTH_PENALTY * depths**2
     while True:
         heights, held_out = _read_off(
             chains, corners, u, periodic, np.inf if settings.has_kernel else n_rows

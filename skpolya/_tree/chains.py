@@ -17,6 +17,7 @@ _N_WARM_UP, _N_CENSORED_WARM_UP = 2, 8  # The fewest sweeps with expectations in
 _N_DISCARDED = 2  # Sweeps with draws after the warm-up, which has done most of their work.
 _OVERSHOOT = 0.8  # Each warm-up sweep goes this much further, which nearly halves their number.
 _N_PROBES = 8  # Bins of each tree at which mixing is judged.
+_POOR_ESS, _POOR_R_HAT = 4, 1.3  # A chain with worse figures runs longer, if it has weight.
 _DOUBLINGS = (1, 2, 4, 8, 16)  # Lengths added to a chain that mixes badly; only the first three
 _FEW_PIECES = 600  # from this many pieces.
 
@@ -96,7 +97,7 @@ def _mixing(traces: Array, n_shifts: int) -> Array:
 
 def mixes_badly(mixing: Array, n_shifts: int) -> Array:
     """Whether each histogram's chains, with figures (n_histograms, 2), should run longer."""
-    return (mixing[:, 0] <= 4 * n_shifts) | (mixing[:, 1] >= 1.3)
+    return (mixing[:, 0] <= _POOR_ESS * n_shifts) | (mixing[:, 1] >= _POOR_R_HAT)
 
 
 def _probes(block: Block, first_pieces: Array) -> tuple[Array, Array]:

@@ -10,7 +10,10 @@ from skpolya._tree.settings import Settings
 from skpolya._types import Array
 
 SHALLOWEST = 3  # The first depth that allows cubic pieces.
-DEPTH_CHARGE = 0.2  # Depth L pays this times L² nats: deep members draw false peaks cheaply.
+DEPTH_PENALTY = 0.2  # In two columns, depth L pays this times L² nats against false peaks.
+_LEAST_VARIANCE = 50  # Of a fourth difference. Fewer rows make it far from normal.
+_ROUNDING_VARIANCE = 20  # What rounding fractional counts to whole ones adds to that variance.
+_LEAST_ESS, _MOST_R_HAT, _LEAST_DRAWS = 6, 1.5, 8  # Past these, the user is warned.
 _LARGE = 2**13  # Bins and leaves from which a sweep's arithmetic outweighs NumPy's overhead.
 _WORTH_LENGTHENING = 0.1  # The share of the weight that earns longer chains.
 
@@ -44,9 +47,10 @@ def _has_detail(counts: Array) -> bool:
         parts = [lines[k : len(lines) - 4 + k : 2] for k in range(5)]
         outer, inner = parts[0] + parts[4], parts[1] + parts[3]
         variance = outer + 16 * inner + 36 * parts[2]
-        full = variance > 50
-        # Rounding fractional counts to whole ones adds about 20 to the variance.
-        squares.append((outer - 4 * inner + 6 * parts[2])[full] ** 2.0 / (variance[full] + 20))
+        full = variance > _LEAST_VARIANCE
+        squares.append(
+            (outer - 4 * inner + 6 * parts[2])[full] ** 2.0 / (variance[full] + _ROUNDING_VARIANCE)
+        )
     z2 = np.minimum(np.concatenate(squares), 1000)
     for share, spread in ((1, 1.15), (1, 2), (0.1, 4), (0.01, 10), (1 / (len(z2) + 100), 30)):
         ratios = np.exp(z2 / 2 * (1 - 1 / spread)) / np.sqrt(spread)
@@ -152,7 +156,7 @@ class Chains:
         mixing, n_draws = np.vstack([run.mixing for run in self.runs]), self._settings.n_draws
         ess, r_hat = np.average(mixing, axis=0, weights=weights)
         problem = None
-        if ess < 6 or r_hat > 1.5 or (n_draws and n_draws < 8):
+        if ess < _LEAST_ESS or r_hat > _MOST_R_HAT or (n_draws and n_draws < _LEAST_DRAWS):
             enough = max(4 * (n_draws or 250), 32)
             problem = (
                 f"The chains are too short: the density's effective sample size is {ess:.1f} and "

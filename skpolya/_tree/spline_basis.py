@@ -88,7 +88,7 @@ def _extrapolated(axis: Axis, n_bins: int) -> Basis:
 def shifted_basis(axis: Axis, shift: int, n_bins: int) -> Basis:
     """Return the basis of the ``shift``-th tree of a forest, on at least two bins a leaf.
 
-    Trees differ by a turn of the leaves round the circle, which moves every split, and by half a
+    Trees differ by a rotation of the leaves round the circle, which moves every split, and by half a
     leaf, which moves the knots. SPT's knots stay where the paper puts them.
     """
     if axis.edge == "spline":
@@ -96,8 +96,8 @@ def shifted_basis(axis: Axis, shift: int, n_bins: int) -> Basis:
     else:
         basis = _aggregated(axis, shift % 2 / 2, n_bins)
     n_leaves = 2**axis.depth
-    turn = int(n_leaves * ((shift + 0.5) * _GOLDEN % 1))
-    return basis._replace(leaf=(basis.leaf + turn) % n_leaves)
+    rotation = int(n_leaves * ((shift + 0.5) * _GOLDEN % 1))
+    return basis._replace(leaf=(basis.leaf + rotation) % n_leaves)
 
 
 def _interleave(leaf: Array, depth: int) -> Array:

@@ -7,15 +7,15 @@ from skpolya._types import Array
 _BARRIER = 0.01  # A Dirichlet term that keeps Newton's method inside the simplex.
 
 
-def stack(log_densities: Array, counts: Array, charges: Array | float = 0.0) -> Array:
+def stack(log_densities: Array, counts: Array, penalties: Array | float = 0.0) -> Array:
     """Maximise Σ_i c_i log Σ_k w_k f_k(x_i) over the simplex.
 
     ``log_densities`` has shape (n_members, n_rows) and ``counts`` (n_rows,). Member k is first
-    handicapped by ``charges[k]`` nats, spread evenly over the rows. Returns w, (n_members,).
+    handicapped by ``penalties[k]`` nats, spread evenly over the rows. Returns w, (n_members,).
     """
     n_members, total = len(log_densities), counts.sum()
-    charged = log_densities - np.reshape(charges, (-1, 1)) / total
-    densities = np.exp(charged - charged.max(axis=0))
+    penalised = log_densities - np.reshape(penalties, (-1, 1)) / total
+    densities = np.exp(penalised - penalised.max(axis=0))
     weights = np.full(n_members, 1 / n_members)
     # With this multiplier the unconstrained maximum sums to 1.
     barrier = max(total / 100, _BARRIER)
