@@ -88,8 +88,8 @@ def _extrapolated(axis: Axis, n_bins: int) -> Basis:
 def shifted_basis(axis: Axis, shift: int, n_bins: int) -> Basis:
     """Return the basis of the ``shift``-th tree of a forest, on at least two bins a leaf.
 
-    Trees differ by a rotation of the leaves round the circle, which moves every split, and by half a
-    leaf, which moves the knots. SPT's knots stay where the paper puts them.
+    Trees differ by a rotation of the leaves round the circle, which moves every split, and by half
+    a leaf, which moves the knots. SPT's knots stay where the paper puts them.
     """
     if axis.edge == "spline":
         basis = _extrapolated(axis, n_bins)

@@ -43,6 +43,11 @@ class Candidates(NamedTuple):
     def bases(self) -> list[Base]:
         return self.flats + [fit.base for fit in self.fits]
 
+    @property
+    def hidden(self) -> float:
+        """The share of the density's shape that censoring hides."""
+        return self.observed.hidden_share(self.fits[0].base)
+
     def roots(self) -> tuple[Array, ...]:
         """Return `FittedBase.root` for each of `bases`. A flat one is taken as known."""
         known = (np.zeros(flat.components.size + len(flat.shapes)) for flat in self.flats)

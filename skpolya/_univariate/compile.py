@@ -14,17 +14,21 @@ from skpolya._types import Array
 # On an open side, the table's own power tail takes over this far from the centre. Further out, a
 # heavy-tailed base would set the variance by extrapolation alone.
 _REACH_IN_SCALES, _REACH_IN_RANGES = 4.0, 1.25
+_HIDDEN_REACH = 1e5  # Censored rows may lie anywhere in a base's tail, so the table must hold it.
 _NOISE_SHARE = 0.03  # The table's error in the log density is at most this over √n.
 
 
-def _first_knots(column: Column, frame: Frame, bases: list[Base], depth: int) -> Array:
+def _first_knots(
+    column: Column, frame: Frame, bases: list[Base], depth: int, hidden: float
+) -> Array:
     """Return knots on the rows, on every component, and out into open tails."""
     centre, scale = column.summary.frame()
     # The table runs to the bounds, or some way past the rows, but never over 1e50 scales.
     ends = column.summary.knots[[0, -1]]
     reach = np.where(
         np.isinf(column.bounds),
-        _REACH_IN_SCALES * scale + _REACH_IN_RANGES * np.abs(ends - centre),
+        (_REACH_IN_SCALES * scale + _REACH_IN_RANGES * np.abs(ends - centre))
+        * (1 + _HIDDEN_REACH * hidden**2),
         np.abs(column.bounds - centre),
     )
     reach = np.minimum(reach, 1e50 * min(scale, 1e253))
@@ -54,8 +58,12 @@ def compile_column(
     smooth_pdf: Callable[[Array], Array],
     bases: list[Base],
     depth: int,
+    hidden: float,
 ) -> Table:
-    """Tabulate ``smooth_pdf``, a density in ``frame`` of trees to ``depth`` on ``bases``."""
+    """Tabulate ``smooth_pdf``, a density in ``frame`` of trees to ``depth`` on ``bases``.
+
+    ``hidden`` is the share of its shape that censoring hides.
+    """
     shares = column.cells.shares
 
     def pdf(x: Array) -> Array:
@@ -63,7 +71,7 @@ def compile_column(
         smooth = (1 - shares.sum()) * slope * smooth_pdf(z)
         return smooth + shares @ column.cells.pdf(x)
 
-    knots = _first_knots(column, frame, bases, depth)
+    knots = _first_knots(column, frame, bases, depth, hidden)
     distances = np.abs([knots.min(), knots.max()] - column.summary.quantile([0.5]))
     left, right = distances * (column.bounds != [knots.min(), knots.max()])
     tolerance = max(_NOISE_SHARE / np.sqrt(max(column.summary.total, 100)), TOLERANCE)

@@ -77,7 +77,7 @@ def _ensemble(
     n_leaves = 2 ** max((each[-1] for each in ranges if each), default=0)
     n_components = max(base.n_components for base in found.bases)
     bins = found.bins(max(_JUDGING_BINS, 2 * n_leaves, BINS_A_COMPONENT * n_components))
-    hidden = found.observed.hidden_share(planted[-1])
+    hidden = found.hidden
     penalties = [HIDDEN_NATS * hidden] * n_flat + [fit.penalty for fit in found.fits]
     bare = [
         Member(k, 0, np.ones(1), masses, penalties[k])
@@ -149,6 +149,7 @@ def fit_column(
         lambda z: blend(z) + found.tail_share * found.tail.pdf(z),
         [found.bases[k] for k in sorted({member.base for member in chosen})],
         max(member.depth for member in chosen),
+        found.hidden,
     )
     origins = np.array([(member.base, member.depth) for member in members]).T
     posterior = _posterior(found, origins, weights, histograms, column.cells, settings)
