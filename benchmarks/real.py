@@ -30,6 +30,7 @@ def measure():
 def report():
     results = store.load("real", "real_peers")
     results = results[results.dataset.isin(store.load("real").dataset)]
+    release = publish.pivot(store.load("real_release"), ["dataset", "columns"], "method", "score")
     summaries = {}
     for name, label, subset in (
         ("one_column", "one", results[results["columns"] == 1]),
@@ -37,12 +38,14 @@ def report():
     ):
         scores = publish.pivot(subset, ["dataset", "columns"], "method", "score")
         publish.write_table(f"real_{name}", scores, "{:.3f}")
-        per_column = scores.div(scores.index.get_level_values("columns"), axis=0)
+        widths = scores.index.get_level_values("columns")
+        per_column = scores.div(widths, axis=0)
         peers = per_column.drop(columns=list(OURS))
         for ours in OURS:
             for peer, score in {
                 TUNED_KDE: peers[TUNED_KDE],
                 "best peer": peers.max(axis=1),
+                "0.2.0": release[ours].reindex(scores.index) / widths,
             }.items():
                 gains = (per_column[ours] - score).droplevel("columns")
                 summaries[label, ours, peer] = {

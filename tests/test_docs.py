@@ -17,6 +17,7 @@ PAGES = [
     "docs/kernel_density.md",
     "docs/paper.md",
     "docs/answers.md",
+    "docs/forest.md",
 ]
 
 

@@ -19,7 +19,7 @@ from skpolya._types import Array
 
 _MAX_SORTED = 2**20  # Up to this many rows are put in order, so that their own order is no matter.
 _ENOUGH = 2**14  # Rows that show which column has the most values.
-_FEW_ROWS = 30  # So few distinct rows may all be common by chance.
+_FEW_ROWS = 25  # So few distinct rows may all be common by chance.
 # A row that counts for less stays one point, and so in one fold: where no row is single, and where
 # all the others are.
 _FEWEST_COPIES = (2, 12)
@@ -77,7 +77,8 @@ def _independent_rows(
     finest = columns[numeric.argmax()]
     size = min(finest.size, n_rows) if finest and numeric.max() > 1 else n_rows
     empty = max(1 - np.exp(np.log(len(rows)) - np.log(n_values).sum()), 0)
-    repetition = np.quantile(counts, 0.02) ** (empty * len(rows) / (len(rows) + _FEW_ROWS))
+    many = -np.expm1(-((len(rows) / _FEW_ROWS) ** 2))
+    repetition = np.quantile(counts, 0.02) ** (empty * many)
     return min(size, n_rows / repetition)
 
 
