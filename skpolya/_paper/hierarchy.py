@@ -21,7 +21,7 @@ from skpolya._types import Array
 
 MAX_DEPTH = 20
 MAX_SAMPLED_DEPTH = 10  # The chains' mass matrix is dense.
-MAX_SAMPLED_CONCENTRATION = 1e7  # Splits are even to 1e-4 here; beyond, rounding spoils chains.
+MAX_SAMPLED_CONCENTRATION = 1e12  # Beyond, the log density is mostly rounding error.
 MAX_SPLINE_DEGREE = 7  # Extrapolation amplifies rounding by about (2m)^m / m!.
 MAX_HISTOGRAM_STEPS = 20_000  # With STORED_BYTES, this keeps a fit under 1.5 MB.
 STORED_BYTES = 400_000
@@ -76,7 +76,8 @@ class _Hierarchy:
     def at(self, depth: int) -> DPA | SPT:
         degree = clip_degree(xi(depth, self.n) if self.degree is None else self.degree, depth)
         given = np.ones(1) if self.concentration is None else self.concentration
-        limit = MAX_SAMPLED_CONCENTRATION if degree else 1e300
+        # Past 10·n² no split can move the evidence, while rounding would spoil the chains.
+        limit = min(10 * self.n**2 + 1e3, MAX_SAMPLED_CONCENTRATION) if degree else 1e300
         tree = TPT(np.resize(np.minimum(given, limit), depth))
         if self.spline:
             floor = self.n**-0.5 if self.floor is None else self.floor
