@@ -22,7 +22,6 @@ PATH_LENGTH = 2.0  # In posterior standard deviations, as the mass matrix measur
 CLIPPED_PATH_LENGTH = 6.0  # Where SPT's ends are clipped, the posterior is wider than that.
 MAX_LEAPFROG_STEPS = 48
 MAX_JUMP_DIMS = 65  # In more dimensions a jump is seldom accepted.
-_NUDGE = 1e-4  # For the curvature. Less would be lost in the rounding of a stiff prior.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +38,13 @@ class Tuning:
 def local_root(chart: Chart, points: Array) -> Array:
     """Return a root of the inverse of the log density's mean curvature at ``points``."""
     n_dims = points.shape[1]
-    nudges = _NUDGE * np.vstack([-np.eye(n_dims), np.eye(n_dims)])
+    nudges = 1e-6 * np.eye(n_dims + 1, n_dims)
     curvature = np.zeros((n_dims, n_dims))
     # A nudge across a kink shows a huge curvature, so trust no more than the prior can give.
-    limit = max(100 * chart.target.prior.tree.concentration.max(), 1e3)
+    limit = 1e-3 * max(chart.target.prior.tree.concentration.max() / 10, 1)
     for point in points:
-        before, after = np.split(chart.evaluate_many(point + nudges)[1], 2)
-        curvature += np.nan_to_num((before - after) / (2 * _NUDGE)).clip(-limit, limit)
+        gradients = chart.evaluate_many(point + nudges)[1]
+        curvature += np.nan_to_num(gradients[-1] - gradients[:-1]).clip(-limit, limit) / 1e-6
     values, vectors = np.linalg.eigh((curvature + curvature.T) / (2 * len(points)))
     return vectors / np.sqrt(np.abs(values) + 1e-12)
 
