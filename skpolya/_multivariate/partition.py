@@ -103,7 +103,7 @@ class _Level:
         keys = np.sort(cells << 32 | copies)
         self.copies, self.cells = keys & (2**32 - 1), keys >> 32
         self.rows, d = every.take(self.copies), every.z.shape[1]
-        self.counts = np.bincount(self.cells, self.rows.counts)
+        self.counts, self._n_copies = np.bincount(self.cells, self.rows.counts), len(every.z)
         bagged = np.flatnonzero(self.rows.counts)
         sizes = np.bincount(self.cells[bagged])
         ranks = np.arange(len(bagged)) - (sizes.cumsum() - sizes).repeat(sizes)
@@ -145,7 +145,9 @@ class _Level:
         # A sample of a large cell can miss what all its rows would show.
         is_idle = splits.gains < _CHANCE_GAIN * n_parameters(len(floor), sample.owners)
         is_idle &= self.sizes[is_split] < self._limit
-        return second_share(odds) > rng.random(len(odds), np.float32), is_idle
+        # Each row has its own random number, so that one row changing sides upsets no others.
+        chances = rng.random(self._n_copies, np.float32)[self.copies[kept]]
+        return second_share(odds) > chances, is_idle
 
 
 def grow(

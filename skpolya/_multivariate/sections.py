@@ -14,11 +14,11 @@ from skpolya._parallel import blocks_of
 from skpolya._types import Array
 
 FARTHEST_IMAGE = 3  # In lengths of a folded column's interval. Next to no mass lies further out.
-_FEW_CELLS = 128  # No more than these are kept as they are.
+_FEW_CELLS = 512  # No more than these are kept as they are.
 _NO_MASS = 1e-7  # A cell with less of a row's mass is left out of its quantiles, mean and draws.
 _NO_DENSITY = 1e-12  # And one with less than this is left out of its density too.
-_SCALES_AN_OCTAVE = 2  # Cells are merged if their scales round alike,
-_PLACES_A_SCALE = 1.5  # and their locations too. The cdf then moves by about 10⁻⁴.
+_SCALES_AN_OCTAVE = 3  # Cells are merged if their scales round alike,
+_PLACES_A_SCALE = 2.0  # and their locations too. The cdf then moves by about 10⁻⁴.
 _BLOCK = 2**19  # Pairs of a row and a cell that are held at once.
 
 
@@ -34,7 +34,7 @@ class _Components(NamedTuple):
 def _condense(section: Section, weights: Array) -> _Components:
     """Keep the cells that have weight, and merge those that nearly coincide along this column."""
     n_rows, n_cells = weights.shape
-    kept = np.flatnonzero(weights > (_NO_MASS if n_cells > _FEW_CELLS else _NO_DENSITY))
+    kept = np.flatnonzero(weights > (_NO_MASS if n_cells > _FEW_CELLS else _NO_MASS / 100))
     rows, masses = kept // n_cells, weights.take(kept)
     locations, scales = section.locations.take(kept), section.scales.take(kept)
     if n_cells > _FEW_CELLS:

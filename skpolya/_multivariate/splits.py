@@ -190,8 +190,12 @@ def choose_splits(
     unsplit = xlogy(sums[:, -1], sums[:, -1]) - sums[:, :-1].sum(axis=1) / 2
     unsplit += (tallies[:, 0] * np.log(tables)).sum(axis=1)
     gaps = (fits[:, 1] - fits[:, 0])[:, cells, best][..., 0].T
+    tables = np.pad((logs[1] - logs[0])[cells, best][:, 0], [(0, 0), (0, 1)])
+    # Several cuts may end as one split, either way round. Rounding must not decide which way.
+    signs = np.where(gaps[:, _positions(d + 1)[0, d], None] < 0, -1, 1).astype(np.float32)
+    gaps *= signs
     return Splits(
         gaps[:, _positions(d + 1)] * (1 + np.eye(d + 1, dtype=np.float32)) / 2,
-        np.pad((logs[1] - logs[0])[cells, best][:, 0], [(0, 0), (0, 1)]),
+        tables * signs,
         values[cells, best][:, 0] - unsplit,
     )
