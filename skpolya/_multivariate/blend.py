@@ -177,7 +177,7 @@ def fit_joint(
     if settings.has_kernel and not is_pair and len(trial.X) >= N_FOLDS:
         numeric = {k: column for k, column in numeric.items() if np.isfinite(column.bounds).any()}
     margins, tensor = _fit_margins(numeric, settings), None
-    if is_pair and (~np.isnan(trial.X).any(axis=1)).any():
+    if is_pair and round(trial.counts[~np.isnan(trial.X).any(axis=1)].sum()):
         tables = [fit.density for fit in margins.values()]
         tensor = fit_tensor(points, points.rows[forest.checked], trial.counts, tables, settings)
     if not (tensor and settings.is_noiseless and settings.depths != (0,)):

@@ -26,6 +26,7 @@ from skpolya._multivariate.student import StudentMixture
 from skpolya._types import Array
 
 _CONCENTRATION = 0.1  # Of the Beta splits, unless the user sets it. Every cell holds a row.
+_RESOLUTION = 1e-14  # Of a cell's place. Floats could not trace a thinner bump.
 _FEWEST_ROWS = 1.5  # A bump on one row would make an outlier look typical.
 
 
@@ -86,6 +87,7 @@ def fit_trees(
         trees.append(trees[-1][is_split].repeat(2))
     covariances, tables = Shapes(*map(np.concatenate, zip(*shapes, strict=True)))
     sizes = np.concatenate([level.sizes for level in levels])
+    means = np.concatenate([level.means for level in levels])
     is_leaf, tree = ~np.concatenate(partition.divided), np.concatenate(trees)
     fullest = np.zeros(len(counts))
     np.maximum.at(fullest, tree[is_leaf], sizes[is_leaf])
@@ -93,8 +95,8 @@ def fit_trees(
     widths = 1 - 2 / FREEDOM + 2 / (sizes + 1)
     bumps = StudentMixture(
         np.ones(len(sizes)),
-        np.concatenate([level.means for level in levels]),
-        whiten(covariances * widths[:, None, None], floor),
+        means,
+        whiten(covariances * widths[:, None, None], floor + (_RESOLUTION * means) ** 2),
         FREEDOM,
         np.log(tables).astype(np.float32) if len(rows.owners) else None,
     )
@@ -142,10 +144,11 @@ def common_tables(tallies: Array, owners: Array) -> Array | None:
 def fit_shared(pool: Pool, ridge: Ridge, floor: Array, owners: Array) -> StudentMixture:
     """Give all the cells one shape, for clusters with too few rows to show their own."""
     bump = fit_bump(pool.residuals, pool.counts, ridge, floor)
+    blur = _RESOLUTION * np.abs(pool.means) @ np.linalg.norm(bump.whiteners[0], axis=0)
     return replace(
         bump,
         weights=pool.sizes / pool.sizes.sum(),
         means=pool.means,
-        whiteners=bump.whiteners / np.sqrt(1 + 1 / pool.sizes.clip(1))[:, None, None],
+        whiteners=bump.whiteners / np.sqrt(1 + 1 / pool.sizes.clip(1) + blur**2)[:, None, None],
         tables=common_tables(pool.tallies, owners),
     )

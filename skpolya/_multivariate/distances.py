@@ -105,6 +105,7 @@ class Chart:
             squares = np.einsum("kdn,kdn->nk", white, white)
         else:
             squares = products.T @ self._coefficients
+            np.abs(squares, out=squares)  # Rounding can turn a vast distance negative.
         if not n_gaps:
             return Distances(squares)
         gradients = np.empty((n_gaps, n_rows, n_cells))
@@ -122,7 +123,7 @@ class Chart:
             squares -= gradient * step
             log_pivots += np.log(entries[0])
         location = self.origin[gaps[:, -1:]] - step
-        return Distances(np.maximum(squares, 0, out=squares), log_pivots, location, entries[0])
+        return Distances(np.abs(squares, out=squares), log_pivots, location, entries[0])
 
 
 def chart_cells(weights: Array, means: Array, whiteners: Array) -> list[list[Chart]]:
