@@ -101,17 +101,17 @@ class Column(NamedTuple):
 
 def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> Summary:
     """Summarise sorted distinct points, counting ``duplication`` rows as one."""
-    below = counts.cumsum()
+    runs = counts
+    if len(points) > 16 * _N_KNOTS:
+        # Few knots will be kept, so first keep the ends, any heavy point, and every so many others.
+        is_kept = counts > counts.sum() / (4 * _N_KNOTS)
+        is_kept[:: len(points) // (4 * _N_KNOTS)] = is_kept[:_N_KNOTS] = is_kept[-_N_KNOTS:] = True
+        kept = np.flatnonzero(is_kept)
+        points, counts, runs = points[kept], counts[kept], np.add.reduceat(counts, kept)
+    below = runs.cumsum()
     duplication = min(duplication, max(below[-1] / 2, 1))
     total = below[-1] / duplication
-    if len(points) > 16 * _N_KNOTS:
-        # Few knots will be kept, so first keep the ends and every so many rows of the rest.
-        inner = below.searchsorted(np.linspace(0, below[-1], 4 * _N_KNOTS))
-        inner = inner[np.diff(inner, prepend=-1) > 0]
-        inner = inner[(inner >= _N_KNOTS) & (inner < len(points) - _N_KNOTS)]
-        keep = np.concatenate([np.arange(_N_KNOTS), inner, np.arange(-_N_KNOTS, 0) + len(points)])
-        points, counts, below = points[keep], counts[keep], below[keep]
-    summary = Summary(points, (below - counts / 2) / duplication, total)
+    summary = Summary(points, (below - runs + counts / 2) / duplication, total)
     return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_KNOTS)))
 
 
