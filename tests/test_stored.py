@@ -64,6 +64,12 @@ def test_stored_models_are_whole_estimators(release):
         assert_allclose(pickle.loads(pickle.dumps(estimator)).score_samples(X), scores, rtol=1e-9)
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("tables-*.pickle")), ids=lambda path: path.stem)
+def test_stored_models_of_raw_tables_keep_their_answers(path):
+    for estimator, method, X, expected in pickle.loads(path.read_bytes()):
+        assert_allclose(getattr(estimator, method)(X), expected, rtol=1e-5, atol=1e-5)
+
+
 def test_an_old_pickle_loads_before_skpolya_is_imported():
     code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb'))[0][0])"
     shown = subprocess.check_output([sys.executable, "-c", code, FOLDER / "0.1.0.pickle"])
