@@ -79,7 +79,7 @@ class Kernel(NamedTuple):
         return self.bandwidth * kernels.radius(self.name, n_columns, levels[:, :1]) * directions
 
     def smooth(
-        self, column: Tally, turn: Array, periodic: bool, correlation: float
+        self, column: Tally, window: Array, periodic: bool, correlation: float
     ) -> tuple[Tally, bool]:
         """Spread one column, as many light points whose counts sum to their evidence.
 
@@ -88,7 +88,7 @@ class Kernel(NamedTuple):
         evidence, is_wide = self.assess(column.values[:, None], column.counts, correlation)
         n_points = int(np.clip(len(column.values), 2**14, 2**16 if is_wide else 2**18))
         steps = self.steps(n_points, 1, np.random.default_rng(0))[:, 0]
-        points = fold(resample(column.values, column.counts, n_points) + steps, turn, periodic)
+        points = fold(resample(column.values, column.counts, n_points) + steps, window, periodic)
         values, counts, _ = tally(points, None, True)
         return Tally(values, counts * min(evidence / n_points, 1), len(values)), is_wide
 

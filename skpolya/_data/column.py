@@ -29,7 +29,7 @@ class Column(NamedTuple):
     ----------
     summary : the rows outside flat cells.
     cells : the rows within them.
-    turn : (2,) the interval that holds the summary: the bounds, or any one period.
+    window : (2,) the interval that holds the summary: the bounds, or any one period.
     intervals, slopes : the tied values, and the slope of the log density across each.
     unit, extremes : as in `Recording`.
     ranks : (2, n_intervals) the shares of the rows below each tied value, and up to it.
@@ -38,7 +38,7 @@ class Column(NamedTuple):
 
     summary: Summary
     cells: Cells
-    turn: Array
+    window: Array
     intervals: Intervals
     slopes: Array
     ranks: Array
@@ -69,7 +69,7 @@ class Column(NamedTuple):
         cells, summary = self.cells, self.summary
         if not len(cells.shares):
             return summary.quantile(q)
-        shifts = wrap(cells.values, *self.turn) - cells.values if self.periodic else 0
+        shifts = wrap(cells.values, *self.window) - cells.values if self.periodic else 0
         lows, highs = cells.lows + shifts, cells.highs + shifts
         knots = np.union1d(summary.knots, [lows, highs])
         below = np.interp(knots, summary.knots, summary.below, 0, summary.total) / self.size
@@ -83,14 +83,14 @@ class Column(NamedTuple):
             return x
         if not self.periodic:
             return scatter(x, self.intervals, self.slopes, rng)
-        return wrap(scatter(wrap(x, *self.turn), self.intervals, self.slopes, rng), *self.bounds)
+        return wrap(scatter(wrap(x, *self.window), self.intervals, self.slopes, rng), *self.bounds)
 
     def recording(self, cdf: Callable[[Array], Array], ppf: Callable[[Array], Array]) -> Recording:
         """Keep what is needed to write draws from this column's fitted law as it was written."""
         kept = np.sort(np.argsort(-self.intervals.counts, kind="stable")[:_MAX_LEVELS])
         levels, ranks = self.intervals.values[kept], self.ranks[:, kept].clip(0, 1)
         if self.periodic:  # The ranks begin where the circle was cut open.
-            laps, ranks = np.divmod(ranks + cdf(wrap(self.turn[:1], *self.bounds)), 1)
+            laps, ranks = np.divmod(ranks + cdf(wrap(self.window[:1], *self.bounds)), 1)
             ranges = ppf(ranks.ravel()).reshape(2, -1) + laps * np.ptp(self.bounds)
             levels = wrap(levels, *self.bounds).round(12)
         else:  # A repeated extreme is as far as the column goes.
@@ -115,13 +115,13 @@ def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> 
     return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_KNOTS)))
 
 
-def _constant(value: float, count: float, turn: Array, width: float | None) -> Intervals:
+def _constant(value: float, count: float, window: Array, width: float | None) -> Intervals:
     """One value shows no step, so it gets a small share of its size, or its last decimal place."""
     values, counts = np.array([value]), np.array([count])
-    size = min(max(abs(value), 1), np.ptp(turn)) if np.isfinite(turn).all() else abs(value) or 1
+    size = min(max(abs(value), 1), np.ptp(window)) if np.isfinite(window).all() else abs(value) or 1
     width = width or min(_CONSTANT_WIDTH * size, last_place(values) or np.inf)
     ends = (value + max(width, 512 * np.spacing(abs(value))) * np.array([[-0.5], [0.5]])).clip(
-        *turn
+        *window
     )
     return Intervals(
         np.zeros(1, np.intp), values, values, counts, ends, 0.99 * counts, ends, width, 1.0
@@ -141,13 +141,13 @@ def _cells(intervals: Intervals, total: float, bounds: Array, periodic: bool) ->
 def read_column(
     part: Tally,
     bounds: Array,
-    turn: Array,
+    window: Array,
     periodic: bool,
     resolution: float | None = None,
     correlation: float = 1.0,
     duplication: float | None = None,
 ) -> Column:
-    """Read a tallied column that lies within ``turn``. See `read_intervals` for the options.
+    """Read a tallied column that lies within ``window``. See `read_intervals` for the options.
 
     The tally of a very long column no longer shows its ``duplication``, so that is given.
     """
@@ -157,9 +157,9 @@ def read_column(
         values, tops, counts = without_float_error(values, counts)
         if len(values) == 1:
             counts = np.array([_CONSTANT_ROWS])
-            intervals = _constant(values[0], counts[0], turn, resolution)
+            intervals = _constant(values[0], counts[0], window, resolution)
         elif n_rows > len(values) or resolution:
-            intervals = read_intervals(values, counts, turn, periodic, resolution, correlation)
+            intervals = read_intervals(values, counts, window, periodic, resolution, correlation)
         intervals = intervals._replace(tops=tops[intervals.at])
     if duplication:
         intervals = intervals._replace(duplication=duplication)
@@ -170,7 +170,7 @@ def read_column(
     return Column(
         summarise_points(points, rest, intervals.duplication),
         _cells(intervals, total, bounds, periodic),
-        turn,
+        window,
         intervals,
         slopes,
         np.array([ends - intervals.counts, ends]) / total,

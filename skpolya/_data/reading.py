@@ -14,10 +14,10 @@ from skpolya._data.tally import (
     NO_WEIGHT,
     Tally,
     Weights,
-    choose_turn,
+    choose_window,
+    into_window,
     pool,
     tally,
-    turned,
 )
 from skpolya._data.units import wrap
 from skpolya._parallel import Workers, blocks_of
@@ -52,13 +52,15 @@ class Reader(NamedTuple):
 
     def read_tally(self, part: Tally, duplication: float | None = None) -> Column:
         """Read a tally. A periodic column is first cut open opposite its rows."""
-        turn = choose_turn(part, self.bounds) if self.periodic else self.bounds
-        part = turned(part, turn) if self.periodic else part
+        window = choose_window(part, self.bounds) if self.periodic else self.bounds
+        part = into_window(part, window) if self.periodic else part
         if self.kernel is None:
             options = self.resolution, self.correlation, duplication
-            return read_column(part, self.bounds, turn, self.periodic, *options)
-        spread, is_wide = self.kernel.smooth(part, turn, self.periodic, self.correlation)
-        return read_column(spread, self.bounds, turn, self.periodic)._replace(is_noiseless=is_wide)
+            return read_column(part, self.bounds, window, self.periodic, *options)
+        spread, is_wide = self.kernel.smooth(part, window, self.periodic, self.correlation)
+        return read_column(spread, self.bounds, window, self.periodic)._replace(
+            is_noiseless=is_wide
+        )
 
     def read(self, x: Array, weights: Weights, workers: Workers) -> Column:
         """Tally ``x`` a chunk at a time, merge the tallies, and read the result.

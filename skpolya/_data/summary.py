@@ -78,12 +78,12 @@ class Summary(NamedTuple):
         return at[is_empty & (widths[at] > (4 + 4 * (few < 6)) * np.maximum(before, after))]
 
     def standardised(
-        self, turn: Array, periodic: bool, poles: Array | None = None
+        self, window: Array, periodic: bool, poles: Array | None = None
     ) -> tuple[Frame, "Summary"]:
         """Choose units and change to them, about the given ``poles`` or any that are found."""
         if poles is None:
             poles = np.zeros((2, 0)) if periodic else self.poles()
-        frame = Frame(0.0, 1.0, turn, periodic, poles)
+        frame = Frame(0.0, 1.0, window, periodic, poles)
         centre, scale = self._replace(
             knots=frame.convert(self.knots)[0].clip(-1e305, 1e305)
         ).frame()

@@ -122,7 +122,7 @@ def pool(parts: list[Tally]) -> Tally:
     return merged._replace(n_rows=sum(sizes))
 
 
-def choose_turn(column: Tally, bounds: Array) -> Array:
+def choose_window(column: Tally, bounds: Array) -> Array:
     """Return the period that starts half-way across the gap opposite the rows' circular mean."""
     low, period = bounds[0], bounds[1] - bounds[0]
     angle = np.angle(column.counts @ np.exp(2j * np.pi * (column.values - low) / period))
@@ -134,7 +134,7 @@ def choose_turn(column: Tally, bounds: Array) -> Array:
     return np.array([start, start + period])
 
 
-def turned(column: Tally, turn: Array) -> Tally:
-    """Move a periodic column's tally into ``turn``."""
-    values, counts, _ = tally(wrap(column.values, *turn), column.counts, True, in_runs=True)
+def into_window(column: Tally, window: Array) -> Tally:
+    """Move a periodic column's tally into ``window``."""
+    values, counts, _ = tally(wrap(column.values, *window), column.counts, True, in_runs=True)
     return Tally(values, counts, column.n_rows)

@@ -17,12 +17,12 @@ def wrap(x: Array, low: float, high: float) -> Array:
     return np.where(outside, np.where((low <= moved) & (moved < high), moved, low), x)
 
 
-def fold(x: Array, turn: Array, periodic: bool) -> Array:
+def fold(x: Array, window: Array, periodic: bool) -> Array:
     """Bring points that were spread past the ends back inside: round the circle, or by mirror."""
-    low, high = turn
+    low, high = window
     if periodic:
         return wrap(x, low, high)
-    if np.isfinite(turn).all():
+    if np.isfinite(window).all():
         mirrored = high - np.abs((x - low) % (2 * (high - low)) - (high - low))
         return np.where((x >= low) & (x <= high), x, mirrored.clip(low, high))
     nearest = x.clip(low, high)
@@ -38,20 +38,20 @@ class Frame(NamedTuple):
 
     Attributes
     ----------
-    turn : (2,) the interval that is fitted: the bounds, or any one period.
+    window : (2,) the interval that is fitted: the bounds, or any one period.
     poles : (2, n_poles) each pole's a and ε.
     """
 
     centre: float
     scale: float
-    turn: Array
+    window: Array
     periodic: bool
     poles: Array
 
     @property
     def bounds(self) -> Array:
-        """The turn in units of z."""
-        return self.convert(self.turn)[0]
+        """The window in units of z."""
+        return self.convert(self.window)[0]
 
     def convert(self, x: Array) -> tuple[Array, Array | float]:
         """Return z and dz/dx."""
@@ -64,5 +64,5 @@ class Frame(NamedTuple):
         return (stretched - self.centre) / self.scale, slope / self.scale
 
     def standardise(self, x: Array) -> tuple[Array, Array | float]:
-        """Bring ``x`` into the turn, and `convert` it."""
-        return self.convert(wrap(x, *self.turn) if self.periodic else x.clip(*self.turn))
+        """Bring ``x`` into the window, and `convert` it."""
+        return self.convert(wrap(x, *self.window) if self.periodic else x.clip(*self.window))

@@ -72,7 +72,7 @@ def _cut_open(points: Points) -> Points:
     if not any(column and column.periodic for column in points.columns):
         return points
     axes = zip(points.rows.T, points.columns, strict=True)
-    rows = [wrap(x, *column.turn) if column and column.periodic else x for x, column in axes]
+    rows = [wrap(x, *column.window) if column and column.periodic else x for x, column in axes]
     return points._replace(rows=np.column_stack(rows))
 
 

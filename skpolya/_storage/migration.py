@@ -54,7 +54,7 @@ _NEW_PARAMETERS = {
     "autocorrelation_time": 1.0,
 }
 _TUPLE_FIELDS = {
-    "frame": "centre scale turn periodic poles",
+    "frame": "centre scale window periodic poles",
     "recipe": "spline degree n_trees floor concentration",
 }
 

@@ -81,7 +81,7 @@ def find_candidates(
     column: Column, settings: Settings, observe: Callable[[Frame], Observations] | None
 ) -> Candidates:
     """Standardise a column and fit its bases. See `fit_column` for ``observe``."""
-    frame, summary = column.summary.standardised(column.turn, column.periodic)
+    frame, summary = column.summary.standardised(column.window, column.periodic)
     observed = observe(frame) if observe else Observations(summary, None)
     n_rows, bounds = summary.total, frame.bounds
     scales = [own_scale(summary, bounds, frame.periodic)]
