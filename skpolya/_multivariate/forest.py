@@ -37,6 +37,7 @@ _MODEL_BYTES = 14e6
 _CLUSTER_LEAVES = 32  # However wide the table, the trial's trees may find this many clusters.
 _WORTH_GROWING = 0.15  # The share of the trial trees' weight that earns a view more trees.
 _DEEPENING = 0.75  # The share that `_deepen` passes on. All of it overfits a hundred rows.
+_LUCK = 3.0  # Nats that the best of many depths may gain by chance on a long table's few judges.
 _CELL_PRICE = 1e-6  # Nats a row and column that each cell must gain.
 
 
@@ -119,14 +120,18 @@ class Forest:
             depths = batches[0].plan.depths if batches else _DEPTHS[:0]
             self.candidates.append(Candidates(view, pooled, batches, depths))
 
-    def _weigh(self, rival: Members, n_rows: int) -> tuple[Members, list[Array]]:
-        """Return all the members and their weights, judged on the trial's first ``n_rows``."""
+    def _weigh(self, rival: Members, n_rows: int, luck: float = 0.0) -> tuple[Members, list[Array]]:
+        """Return all the members and their weights, judged on the trial's first ``n_rows``.
+
+        Trees must gain ``luck`` nats on top of their price.
+        """
         price = 0 if self._settings.depths else _CELL_PRICE * self._width
         groups = [each.members(n_rows, price) for each in self.candidates]
         groups.append(rival._replace(scores=rival.scores[:, :n_rows]))
         counts, total = self.trial.counts[:n_rows], self._points.total
         owners = np.arange(len(groups)).repeat([len(group.prices) for group in groups])
         members = Members(*map(np.concatenate, zip(*groups, strict=True)))
+        members.prices[members.n_bytes > 0] += luck / counts.sum()
         allowed = np.ones(len(owners), bool)
         if self._is_pair:
             order = [*range(len(self.candidates))[::-1], len(self.candidates)]
@@ -198,7 +203,7 @@ class Forest:
         for own, batch in zip(owners, batches, strict=True):
             own.batches.append(batch)
         self.folds[self.checked] = self.trial.folds
-        members, weights = self._weigh(rival, len(checked.X))
+        members, weights = self._weigh(rival, len(checked.X), _LUCK * self._is_long)
         if self._is_long:
             final = np.concatenate(weights)
             self.common_scores = log_sum(members.scores[final > 0] + np.log(final[final > 0, None]))
