@@ -12,7 +12,7 @@ from .contenders import ESTIMATORS, estimator
 LIMITS = {"quantiles": 0.01, "mean": 0.02, "halves": 0.10, "one row": 0.10}
 N_COLUMNS = 300
 MAX_ROWS = 20_000
-SEED = 2027
+SEED = 30
 
 
 def tied_columns(n_columns, seed):

@@ -214,3 +214,10 @@ def test_a_histogram_of_shares(Estimator):
     edges, heights = np.arange(11.0), np.array([1, 2, 30, 3, 1, 1, 25, 30, 5, 2]) / 100
     model = Estimator().fit_intervals(edges[:-1], edges[1:], heights)
     np.testing.assert_allclose(np.diff(model.cdf(edges)), heights, atol=0.05)
+
+
+def test_a_point_mass_has_one_width_however_it_dwarfs_the_rest(rng):
+    amounts = rng.lognormal(size=40)
+    fits = (PolyaForestDensity().fit(column([*amounts, *[0] * n])) for n in (400, 1600, 6400))
+    heights = [fit.pdf([[0]])[0] for fit in fits]
+    assert max(heights) < 1.2 * min(heights)

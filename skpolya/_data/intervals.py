@@ -60,14 +60,18 @@ class Intervals(NamedTuple):
 def _scales(column: Ranked) -> tuple[float, float]:
     """Return the typical step between values, and their typical distance from the middle.
 
-    A value weighs the square root of its count, so that one point mass decides neither.
+    A value weighs the square root of its count, and the commonest at most twice what the next
+    does, so that a point mass decides neither.
     """
-    at, weights = probes(np.sqrt(column.counts))
+    roots, commonest = np.sqrt(column.counts), column.counts.argmax()
+    roots[commonest] = 0
+    roots[commonest] = min(np.sqrt(column.counts[commonest]), 2 * roots.max())
+    at, weights = probes(roots)
     gap = float(np.exp(middle_mean(np.log(column.steps(at).min(axis=0)), weights)))
     digit = min(last_place(column.values), gap)
     # Gaps are steps only as far as the other values are tied too. Otherwise the commonest value is
     # a point mass among single rows, and has only its last decimal place.
-    others = np.where(np.arange(len(at)) == weights.argmax(), 1e-12, weights)
+    others = np.where(at == commonest, 1e-12, weights)
     tied = np.average(column.counts[at] > TIED, weights=others)
     step = float(np.interp(tied, _TIED_SHARE, [digit, gap]))
 
