@@ -18,8 +18,8 @@ from skpolya._parallel import blocks_of
 from skpolya._random import Seed
 from skpolya._types import Array
 
-_N_TYPICAL = 64  # Draws that show what typical rows score. Each pattern of gaps scores them all.
-_PATTERNS_AT_ONCE = 512
+_N_TYPICAL = 128  # Draws that show what typical rows score. Each pattern of gaps scores them all.
+_PATTERNS_AT_ONCE = 256
 
 
 @public
