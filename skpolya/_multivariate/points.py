@@ -49,6 +49,7 @@ def _read_margins(
     def read(reader: Reader | None, x: Array) -> Column | None:
         return reader and reader.read(x, weights, Workers())
 
+    workers = Workers() if workers.is_small else workers
     return list(workers.scan(read, list(zip(readers, X.T, strict=True))))
 
 
