@@ -107,3 +107,11 @@ def test_both_work_in_a_search_over_a_pipeline(rng):
             make_pipeline(StandardScaler(), model), grid, scoring="accuracy", cv=2
         )
         assert search.fit(X, y).best_index_ == best
+
+
+def test_a_row_with_no_cell_gets_the_classes_shares(rng):
+    y = rng.choice(3, 600, p=[0.6, 0.3, 0.1])
+    model = PolyaClassifier().fit(rng.normal(size=(600, 2)) + 3 * y[:, None], y)
+    np.testing.assert_allclose(
+        model.predict_proba([[None, None]])[0], np.bincount(y) / 600, atol=0.02
+    )

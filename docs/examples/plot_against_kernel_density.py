@@ -29,6 +29,6 @@ DensityDisplay.from_estimator(forest, ax=right)
 for ax, title in [(left, "GridSearchCV(KernelDensity())"), (right, "PolyaForestDensity()")]:
     ax.plot(x, 0.8 * slope.pdf(x) + 0.2 * peak.pdf(x), "k--", lw=0.8, label="truth")
     ax.set(title=title, xlim=(-1, 8), xlabel="x", ylabel="")
-    ax.legend()
+    ax.legend(loc="upper left")
 left.set_ylabel("density")
 plt.show()

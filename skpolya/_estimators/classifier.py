@@ -26,27 +26,22 @@ _CALIBRATION_ROWS = 20_000
 _SCALES = np.array([1.0, 4.0, 16.0])  # Nats of evidence at which its weight may change.
 
 
-def _evidence(probabilities: Array) -> Array:
-    """Return the log probabilities of the classes, levelled off at each scale: (n, k, n_scales)."""
-    logs = np.log(probabilities + 1e-300)
+def _evidence(probabilities: Array, prior: Array) -> Array:
+    """Return the log odds that the rows give each class, levelled off at each scale: (n, k, 3)."""
+    logs = np.log(probabilities / prior + 1e-300)
     return _SCALES * np.arcsinh((logs - logs.max(axis=1, keepdims=True))[..., None] / _SCALES)
 
 
-def _calibrate(evidence: Array, labels: Array, counts: Array) -> tuple[Array, Array]:
-    """Weigh the scales of ``evidence``, and shift the classes, to suit the true ``labels``."""
-    n_scales, n_classes = len(_SCALES), evidence.shape[1]
-    start = np.concatenate([np.eye(n_scales)[-1], np.zeros(n_classes)])
-    truth = np.eye(n_classes)[labels] * counts[:, None]
+def _calibrate(evidence: Array, prior: Array, labels: Array, counts: Array) -> Array:
+    """Return the weight of each scale of ``evidence`` that best suits the true ``labels``."""
+    start, truth = np.eye(len(_SCALES))[-1], np.eye(len(prior))[labels] * counts[:, None]
 
-    def loss(parameters: Array) -> tuple[float, Array]:
-        logs = log_softmax(evidence @ parameters[:n_scales] + parameters[n_scales:], axis=1)
-        errors, moved = np.exp(logs) * counts[:, None] - truth, parameters - start
-        gradient = np.append(np.tensordot(errors, evidence, 2), errors.sum(axis=0))
+    def loss(gains: Array) -> tuple[float, Array]:
+        logs, moved = log_softmax(evidence @ gains + np.log(prior), axis=1), gains - start
+        gradient = np.tensordot(np.exp(logs) * counts[:, None] - truth, evidence, 2)
         return moved @ moved / 2 - np.vdot(truth, logs), gradient + moved
 
-    limits = [(0, None)] * n_scales + [(None, None)] * n_classes
-    found = minimize(loss, start, jac=True, bounds=limits).x
-    return found[:n_scales], found[n_scales:]
+    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x
 
 
 @public
@@ -126,7 +121,8 @@ class PolyaClassifier(ClassifierMixin, DensityWrapper):
         held_out = density._out_of_bag.level_probabilities(rows.shape[1] - 1, rows)
         self._keep(table, density)
         self.classes_, self._schema = classes, schema
-        self._gains, self._shifts = _calibrate(_evidence(held_out), rows[:, -1].astype(int), counts)
+        self._prior = prior = density.marginal(-1).probabilities
+        self._gains = _calibrate(_evidence(held_out, prior), prior, rows[:, -1].astype(int), counts)
         return self
 
     @default_errstate
@@ -145,7 +141,7 @@ class PolyaClassifier(ClassifierMixin, DensityWrapper):
         law = self.density_.conditional(self._schema.encode(table), -1)
         assert isinstance(law, CategoricalLaw)
         result = np.zeros((len(law.probabilities), len(self.classes_)))
-        logs = _evidence(law.probabilities) @ self._gains + self._shifts
+        logs = _evidence(law.probabilities, self._prior) @ self._gains + np.log(self._prior)
         result[:, law.levels.astype(int)] = softmax(logs, axis=1)
         return result
 
