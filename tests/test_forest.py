@@ -220,3 +220,17 @@ def test_bands_on_thirty_rows_cover(rng):
         truth = stats.gamma(3).pdf(points).prod(axis=1)
         hits.append((lower <= truth) & (truth <= upper))
     assert np.mean(hits) > 0.8
+
+
+@pytest.mark.parametrize("categorical", [[0, 1], [0]])
+def test_one_discrete_column_may_determine_another(rng, categorical):
+    codes = rng.integers(50, size=(5000, 1)).repeat(2, axis=1)
+    rows = PolyaForestDensity(categorical_features=categorical).fit(codes).synthesize(3000, 0)
+    assert np.mean(rows[:, 0] == rows[:, 1]) > 0.85
+
+
+def test_a_column_that_is_nearly_all_missing_keeps_its_dependence(rng):
+    X = rng.normal(size=(3000, 4))
+    X[:, 1] = np.where(np.arange(3000) < 150, 0.9 * X[:, 0] + 0.436 * X[:, 1], np.nan)
+    law = PolyaForestDensity().fit(X).conditional([[1.5, 0, 0]], 1)
+    np.testing.assert_allclose([law.mean()[0], law.std()[0]], [1.35, 0.436], atol=0.15)

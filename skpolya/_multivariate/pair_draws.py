@@ -12,11 +12,11 @@ from skpolya._tree.spline_basis import restrict
 from skpolya._tree.tree_draws import draw_trees
 from skpolya._types import Array
 
-_SCORE_RANGE = (
-    0.995  # Of the ranks. It bounds the scores, and stored bands rely on it and the next.
-)
+# Stored models' bands rely on the first two of these.
+_SCORE_RANGE = 0.995  # Of the ranks, which bounds the scores.
 _MOST_TILT = 1.0  # In the log density, so that a handful of rows still gives finite draws.
 _TILT = 1.4  # Widens that approximation, which takes the family as known.
+_DOUBTFUL_ROWS = 25  # More would widen the bands of small samples further.
 
 
 def shape_terms(u: Array, periodic: tuple[bool, ...]) -> Array:
@@ -41,6 +41,11 @@ def fit_tilt(u: Array, counts: Array, n_rows: float, periodic: tuple[bool, ...])
     return _TILT * np.vstack([root, -mean @ root])
 
 
+def widening_for(n_rows: float) -> float:
+    """Return `PlanePosterior.widening`: a few dozen rows leave more doubt than their trees show."""
+    return 1 + _DOUBTFUL_ROWS / (n_rows + _DOUBTFUL_ROWS / 2)
+
+
 @stored("plane posterior")
 @dataclass(frozen=True, eq=False)
 class PlanePosterior:
@@ -53,6 +58,7 @@ class PlanePosterior:
     tilt : (6, 5) from `shape_terms` and a 1, to five functions whose coefficients in the log
         density are standard normal. They stand for the doubt in the margins' places and spreads and
         in the correlation, which the trees take as given. None leaves it out.
+    widening : the power to which the draws' ratios to their mean are raised.
     """
 
     bases: tuple[Table, ...]
@@ -63,7 +69,8 @@ class PlanePosterior:
     depths: Array
     weights: Array
     recipe: Recipe
-    tilt: Array | None = None
+    tilt: Array | None
+    widening: float
 
     def draw_ratios(self, X: Array, n_draws: int, rng: np.random.Generator) -> Array:
         """Return draws of the forests over their means, at the rows of ``X``: (n_draws, n)."""
@@ -87,7 +94,7 @@ class PlanePosterior:
                 )
                 ratios[rows[k % len(rows)]] = draw
                 mean += expected / n_trees
-            ratios[rows] /= mean
+            ratios[rows] = (ratios[rows] / mean) ** self.widening
         if self.tilt is not None:
             terms = np.vstack([shape_terms(u, self.periodic), np.ones(len(X))])
             ratios *= np.exp(noise @ (self.tilt.T @ terms).clip(-_MOST_TILT, _MOST_TILT))

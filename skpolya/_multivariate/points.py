@@ -74,12 +74,16 @@ def _independent_rows(
     grid; so the count of the rarest rows is taken for repetition.
     """
     n_values = np.array([len(np.unique(x[~np.isnan(x)])) for x in rows.T]).clip(1)
+    if not any(columns):  # Labels agree by nature, so equal rows say nothing of repetition.
+        return n_rows
     numeric = n_values * [column is not None for column in columns]
     finest = columns[numeric.argmax()]
     size = min(finest.size, n_rows) if finest and numeric.max() > 1 else n_rows
     empty = max(1 - np.exp(np.log(len(rows)) - np.log(n_values).sum()), 0)
     many = -np.expm1(-((len(rows) / _FEW_ROWS) ** 2))
-    repetition = np.quantile(counts, 0.02) ** (empty * many)
+    rarest = np.quantile(counts, 0.02, method="lower")
+    # Repetition gives most rows one and the same count; chance scatters the counts.
+    repetition = rarest ** (empty * many * np.mean(counts <= rarest))
     return min(size, n_rows / repetition)
 
 

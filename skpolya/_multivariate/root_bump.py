@@ -19,6 +19,8 @@ _FACTOR_PRICE = 5.0  # Nats that factors must gain, since they cost an eigendeco
 _FARTHEST = 1e4  # Rows further out are drawn in. Their Student weights are next to nothing.
 _MAX_STEPS = 8
 _GAP_STEPS = 30  # Enough for the draws to settle where half of a column is missing.
+_GAP_SETTLING = 6  # An emptier column gets so many steps over its share of cells,
+_MOST_GAP_STEPS, _GAP_WORK = 600, 12_000  # up to the first, and to the second over the width.
 _GAP_ROWS = 4000  # Those steps see about this many rows.
 
 
@@ -151,7 +153,10 @@ def first_draws(rows: Rows, floor: Array, rng: np.random.Generator) -> Rows:
     z = np.where(missing, rng.standard_normal(missing.shape), rows.z.clip(-_FARTHEST, _FARTHEST))
     some = slice(None, None, 1 + len(z) // max(_GAP_ROWS, 20 * d))
     ridge = Ridge(min(d / len(z[some]), 0.6) ** 4, None)
-    for seen in [some] * _GAP_STEPS + [slice(None)]:
+    # Each step closes only the share of the distance that the emptiest column has of its cells.
+    present, most = 1 - missing.mean(axis=0).max() + 1e-9, min(_MOST_GAP_STEPS, _GAP_WORK // d)
+    n_steps = max(_GAP_STEPS, int(min(_GAP_SETTLING / present, most)))
+    for seen in [some] * n_steps + [slice(None)]:
         weights = _tempered(z[some], rows.counts[some], reach=6.0)
         mean = weights @ z[some] / weights.sum()
         covariance = (z[some] - mean).T * weights @ (z[some] - mean) / weights.sum()

@@ -7,7 +7,7 @@ import numpy as np
 
 from skpolya._arrays import make_locator
 from skpolya._laws.table import Table
-from skpolya._multivariate.pair_draws import PlanePosterior, fit_tilt
+from skpolya._multivariate.pair_draws import PlanePosterior, fit_tilt, widening_for
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
 from skpolya._parallel import Workers, blocks_of
@@ -63,6 +63,7 @@ class Tensor(NamedTuple):
             self.weights,
             recipe,
             self.tilt,
+            widening_for(float(counts.sum())),
         )
 
     def plane(self, weights: Array, held_out: bool = False) -> Plane:

@@ -159,6 +159,7 @@ _CONVERTERS: dict[str, Callable[[Fields], Fields]] = {
     "normal scores": _normal_scores,
     "domain": _domain,
     "model": _model,
+    "plane posterior": lambda old: old | {"tilt": None, "widening": 1.0},
     "recipe": _recipe,
     "column posterior": _column_posterior,
 }
