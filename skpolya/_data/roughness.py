@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # Its subpackages load on first use, so that workers start sooner.
+from numpy.lib.stride_tricks import sliding_window_view
 
 from skpolya._data.spacing import Ranked, probes, ramp
 from skpolya._data.tally import kish_size
@@ -75,7 +75,9 @@ class _Residuals(NamedTuple):
 def measure_roughness(column: Ranked, period: Array | None) -> Roughness:
     """Compare the counts round typical rows with those a step or two away."""
     at, weights = probes(column.counts)
-    steps = scipy.ndimage.median_filter(column.steps(at).mean(axis=0), 9, mode="mirror")
+    # A running median. Not median_filter, which corrupts memory in SciPy 1.15.0.
+    steps = np.pad(column.steps(at).mean(axis=0), 4, "reflect")
+    steps = np.sort(sliding_window_view(steps, 9))[:, 4]
     residuals, n_levels = _Residuals.of(column, at, steps, period), kish_size(column.counts)
     many = float(ramp(n_levels, *_FEW_LEVELS))
 

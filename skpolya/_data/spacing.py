@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # Its subpackages load on first use, so that workers start sooner.
+from numpy.lib.stride_tricks import sliding_window_view
 
 from skpolya._data.resampling import pick
 from skpolya._types import Array
@@ -14,6 +14,7 @@ _N_PROBES = 512  # Values that speak for a column. More would only cost time.
 _LIKE_OCTAVES = 3  # A value is about as common as another if it has at least 2^-3 of its count.
 _EMPTY = (2.5, 5)  # Gaps, over their neighbours, between which a step turns into empty space.
 _FLOAT_ERROR = 2.0**-21  # A few roundings in single precision.
+_TWIN_REACH = 32  # So many gaps on each side of a twin reach past its other twins.
 _MAX_MERGED = 2**17  # Among more values than this, twins are too light to matter.
 
 
@@ -156,7 +157,9 @@ def without_float_error(values: Array, counts: Array) -> tuple[Array, Array, Arr
     )
     is_twin &= (values[1:] % 1 != 0) | (values[:-1] % 1 != 0)  # Whole numbers are exact.
     if is_twin.any():
-        widest = scipy.ndimage.maximum_filter1d(np.pad(gaps, 33, "reflect"), 33)
-        is_twin &= gaps < 1e-3 * np.minimum(widest[17:-49], widest[49:-17])
+        around = sliding_window_view(np.pad(gaps, _TWIN_REACH, "reflect"), _TWIN_REACH + 1)
+        at = np.flatnonzero(is_twin)
+        widest = np.minimum(around[at].max(axis=1), around[at + _TWIN_REACH].max(axis=1))
+        is_twin[at] = gaps[at] < 1e-3 * widest
     starts = np.flatnonzero(np.append(True, ~is_twin))
     return values[starts], values[np.append(starts[1:] - 1, -1)], np.add.reduceat(counts, starts)
