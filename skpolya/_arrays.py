@@ -6,6 +6,7 @@ import numpy as np
 
 from skpolya._types import Array
 
+GOLDEN = (np.sqrt(5) - 1) / 2  # Its multiples, modulo 1, lie as evenly as any sequence can.
 _PASS = 2**14  # Points per pass, so that temporaries stay in cache.
 _N_BUCKETS = 2**16
 
@@ -55,6 +56,12 @@ def map_chunks(function: Callable[[Array], Array], x: Array, size: int = _PASS) 
     for start in range(0, len(x), size):
         result[start : start + size] = function(np.asarray(x[start : start + size], dtype=float))
     return result
+
+
+def in_groups(sizes: Array) -> tuple[Array, Array]:
+    """Lay groups of these ``sizes`` end to end. Returns each item's group, and its rank in it."""
+    groups = np.arange(len(sizes)).repeat(sizes)
+    return groups, np.arange(len(groups)) - (sizes.cumsum() - sizes)[groups]
 
 
 def log_sum(logs: Array) -> Array:

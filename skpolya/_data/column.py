@@ -17,7 +17,7 @@ from skpolya._types import Array
 
 _CONSTANT_WIDTH = 3e-3  # Of a constant column's value. Its middle 68% then spans ±0.1%.
 _CONSTANT_ROWS = 400.0  # However many copies there are, they say the same.
-_N_KNOTS = 2**14  # The most that a summary keeps.
+N_KNOTS = 2**14  # The most that a summary keeps.
 _EDGE_SOFTNESS = 0.004  # Of a cell's width: enough to keep the density continuous.
 _MAX_LEVELS = 2**12  # Repeated values that a model stores; rarer ones are left to the grid.
 
@@ -102,17 +102,17 @@ class Column(NamedTuple):
 def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> Summary:
     """Summarise sorted distinct points, counting ``duplication`` rows as one."""
     runs = counts
-    if len(points) > 16 * _N_KNOTS:
+    if len(points) > 16 * N_KNOTS:
         # Few knots will be kept, so first keep the ends, any heavy point, and every so many others.
-        is_kept = counts > counts.sum() / (4 * _N_KNOTS)
-        is_kept[:: len(points) // (4 * _N_KNOTS)] = is_kept[:_N_KNOTS] = is_kept[-_N_KNOTS:] = True
+        is_kept = counts > counts.sum() / (4 * N_KNOTS)
+        is_kept[:: len(points) // (4 * N_KNOTS)] = is_kept[:N_KNOTS] = is_kept[-N_KNOTS:] = True
         kept = np.flatnonzero(is_kept)
         points, counts, runs = points[kept], counts[kept], np.add.reduceat(counts, kept)
     below = runs.cumsum()
     duplication = min(duplication, max(below[-1] / 2, 1))
     total = below[-1] / duplication
     summary = Summary(points, (below - runs + counts / 2) / duplication, total)
-    return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, _N_KNOTS)))
+    return summary.thinned(int(np.clip(32 * np.sqrt(total), 1024, N_KNOTS)))
 
 
 def _constant(value: float, count: float, window: Array, width: float | None) -> Intervals:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._arrays import in_groups
 from skpolya._data.bandwidth import Kernel
-from skpolya._data.column import Column, read_column, summarise_points
+from skpolya._data.column import N_KNOTS, Column, read_column, summarise_points
 from skpolya._data.spacing import TIED
 from skpolya._data.summary import Summary
 from skpolya._data.tally import (
@@ -24,7 +25,6 @@ from skpolya._parallel import Workers, blocks_of
 from skpolya._types import Array
 
 _MAX_DISTINCT = 2**20  # Tallies are merged exactly up to this many values.
-_N_KNOTS = 2**14  # A value is heavy if it has more rows than lie between so many even knots.
 _N_POINTS = 2**17  # So that each has half the rows of the lightest interval.
 
 
@@ -83,11 +83,11 @@ class Reader(NamedTuple):
 
 
 def _split(part: Tally) -> tuple[Tally, Summary]:
-    """Return the tally of the heavy ties, and the summary of all other rows."""
+    """Return the tally of ties that would fill a summary's cell, and a summary of the rest."""
     values, counts, n_rows = part
     heavy = np.zeros(0, np.intp)
     if n_rows > len(values):
-        heavy = np.flatnonzero(counts > max(TIED, counts.sum() / _N_KNOTS))
+        heavy = np.flatnonzero(counts > max(TIED, counts.sum() / N_KNOTS))
     ties = Tally(values[heavy], counts[heavy], counts[heavy].sum())
     if len(heavy):
         values, counts = np.delete(values, heavy), np.delete(counts, heavy)
@@ -98,15 +98,15 @@ def _added(first: Summary, second: Summary) -> Summary:
     """Add two cumulative counts."""
     knots = np.union1d(first.knots, second.knots)
     below = sum(np.interp(knots, each.knots, each.below, 0, each.total) for each in (first, second))
-    return Summary(knots, np.asarray(below), first.total + second.total).thinned(2 * _N_KNOTS)
+    return Summary(knots, np.asarray(below), first.total + second.total).thinned(2 * N_KNOTS)
 
 
 def _as_tally(light: Summary) -> Tally:
     """Stand for a cumulative count by even points, each too light to be read as a tie."""
     masses = np.diff(light.below)
     sizes = np.ceil(masses / light.total * _N_POINTS).astype(np.intp).clip(1)
-    cell = np.arange(len(sizes)).repeat(sizes)
-    places = (np.arange(len(cell)) + 0.5 - (sizes.cumsum() - sizes)[cell]) / sizes[cell]
+    cell, rank = in_groups(sizes)
+    places = (rank + 0.5) / sizes[cell]
     inner = light.knots[cell] + places * np.diff(light.knots)[cell]
     points = np.concatenate([light.knots[:1], inner, light.knots[-1:]])
     counts = np.concatenate(

@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from skpolya._arrays import make_locator
+from skpolya._arrays import GOLDEN, in_groups, make_locator
 from skpolya._data.intervals import Intervals
 from skpolya._data.spacing import TIED
+from skpolya._data.tally import tally
 from skpolya._types import Array
 
 _N_POINTS = 2**14  # Points that stand for all the tied rows, as far as their number allows.
-_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
-def _points(spans: Array, counts: Array, total: float) -> tuple[Array, Array, Array]:
+def _points(counts: Array, total: float) -> tuple[Array, Array, Array]:
     """Put even points in each span. Returns each one's span, its place in ±½, and its count."""
     least = np.clip(16 * _N_POINTS // len(counts), 1, 4)
     sizes = np.maximum(np.ceil(counts * min(1, _N_POINTS / total)), least).astype(np.intp)
-    span = np.repeat(np.arange(len(sizes)), sizes)
-    rank = np.arange(len(span)) - (sizes.cumsum() - sizes)[span]
+    span, rank = in_groups(sizes)
     # The spans of single rows overlap, and their points must not line up.
-    phase = np.where(counts > TIED, 0.5, np.arange(len(counts)) * _GOLDEN % 1)[span]
+    phase = np.where(counts > TIED, 0.5, np.arange(len(counts)) * GOLDEN % 1)[span]
     return span, (rank + phase) / sizes[span] - 0.5, (counts / sizes)[span]
 
 
@@ -50,15 +49,13 @@ def spread(values: Array, counts: Array, intervals: Intervals) -> tuple[Array, A
     rest = np.array(counts)
     rest[at] -= intervals.kept
     slopes, bends = shapes(values, rest, at, spans)
-    span, place, parts = _points(spans, rest[at], rest.sum())
+    span, place, parts = _points(rest[at], rest.sum())
     heights = np.exp(place * (slopes[span] + bends[span] * place / 2))
     parts *= heights * (np.bincount(span) / np.bincount(span, heights))[span]
     points = spans[0, span] + (place + 0.5) * (spans[1] - spans[0])[span]
     points, parts = np.append(np.delete(values, at), points), np.append(np.delete(rest, at), parts)
-    order = points.argsort(kind="stable")  # The points come in runs that are sorted already.
-    points, parts = points[order], parts[order]
-    starts = np.flatnonzero(np.diff(points, prepend=-np.inf))
-    return points[starts], np.add.reduceat(parts, starts), slopes
+    points, parts, _ = tally(points, parts, False, in_runs=True)
+    return points, parts, slopes
 
 
 def scatter(x: Array, intervals: Intervals, slopes: Array, rng: np.random.Generator) -> Array:

@@ -1,8 +1,9 @@
-"""What every estimator shares: the stored format, and its public name."""
+"""What every estimator shares: its tags, the stored format, and its public name."""
 
 from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 import skpolya._model  # noqa: F401  Importing the records makes their kinds known.
 from skpolya._storage.state import from_state, to_state
@@ -17,7 +18,12 @@ def public(cls: Class) -> Class:
 
 
 class StoredEstimator(BaseEstimator):
-    """An estimator that is pickled in the stored format."""
+    """An estimator that takes missing cells, and is pickled in the stored format."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         return to_state(self.__dict__)

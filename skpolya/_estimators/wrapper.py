@@ -3,7 +3,6 @@
 from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skpolya._estimators.pickling import StoredEstimator
@@ -18,11 +17,6 @@ class DensityWrapper(StoredEstimator):
     categorical_features: Any
     n_jobs: int | None
     random_state: Any
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _new_density(self, **parameters: Any) -> PolyaForestDensity:
         shared = {"categorical_features": self.categorical_features, "n_jobs": self.n_jobs}

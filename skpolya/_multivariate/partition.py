@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._arrays import in_groups
 from skpolya._multivariate.allocation import draw_gaps, reallocate
 from skpolya._multivariate.cell_shapes import (
     FREEDOM,
@@ -106,7 +107,7 @@ class _Level:
         self.counts, self._n_copies = np.bincount(self.cells, self.rows.counts), len(every.z)
         bagged = np.flatnonzero(self.rows.counts)
         sizes = np.bincount(self.cells[bagged])
-        ranks = np.arange(len(bagged)) - (sizes.cumsum() - sizes).repeat(sizes)
+        ranks = in_groups(sizes)[1]
         self._limit = limit = _ROWS_A_COLUMN * (d + every.classes.shape[1] + 2)
         self.sample, self.sizes = self.rows.take(bagged[ranks < limit]), np.minimum(sizes, limit)
         moments = measure(self.sample, self.sizes)

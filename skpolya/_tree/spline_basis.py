@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # Its subpackages load on first use, so that workers start sooner.
 
+from skpolya._arrays import GOLDEN
 from skpolya._tree.aggregation import aggregated_leaf_integral
 from skpolya._types import Array
 
 _LEAST_OVERLAP = 1e-6  # Of a bin.
-_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Axis(NamedTuple):
@@ -96,7 +96,7 @@ def shifted_basis(axis: Axis, shift: int, n_bins: int) -> Basis:
     else:
         basis = _aggregated(axis, shift % 2 / 2, n_bins)
     n_leaves = 2**axis.depth
-    rotation = int(n_leaves * ((shift + 0.5) * _GOLDEN % 1))
+    rotation = int(n_leaves * ((shift + 0.5) * GOLDEN % 1))
     return basis._replace(leaf=(basis.leaf + rotation) % n_leaves)
 
 
