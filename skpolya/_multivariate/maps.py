@@ -13,7 +13,7 @@ from skpolya._types import Array
 
 _EASE = 3.0  # Part of the definition of `NormalScores`, as is the next; stored models rely on both.
 _EDGE = 1e-7  # Dependence is held as it is beyond this quantile; the margin goes on falling.
-_MAX_CLASSES = 256  # Every cell stores a probability for each class.
+MAX_CLASSES = 256  # Every cell stores a probability for each class.
 _RARE = 3.0  # A level with fewer rows says too little of the other columns to have its own class.
 
 
@@ -106,7 +106,7 @@ class Levels:
         there = codes < n_levels
         sizes = np.bincount(codes[there].astype(np.intp), counts[there], n_levels)
         ranks = np.argsort(-sizes, kind="stable").argsort()
-        classes = np.minimum(ranks, min(int(np.sum(sizes >= _RARE)), _MAX_CLASSES - 1))
+        classes = np.minimum(ranks, min(int(np.sum(sizes >= _RARE)), MAX_CLASSES - 1))
         sizes = np.where(sizes > 0, sizes, sizes[sizes > 0].min(initial=1) / 2)
         shares = sizes / np.bincount(classes, sizes)[classes]
         return cls(classes.astype(np.int32), shares, 1 / (counts.sum() + 2))

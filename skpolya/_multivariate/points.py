@@ -13,6 +13,7 @@ from skpolya._data.resampling import thin
 from skpolya._data.tally import Weights, kish_size
 from skpolya._data.units import fold
 from skpolya._multivariate.distinct import find_distinct
+from skpolya._multivariate.maps import MAX_CLASSES
 from skpolya._parallel import Workers, blocks_of
 from skpolya._tree.settings import Settings
 from skpolya._types import Array
@@ -20,6 +21,8 @@ from skpolya._types import Array
 _MAX_SORTED = 2**20  # Up to this many rows are put in order, so that their own order is no matter.
 _ENOUGH = 2**14  # Rows that show which column has the most values.
 _FEW_ROWS = 25  # So few distinct rows may all be common by chance.
+_RAREST_SHARE = 0.02  # Of the distinct rows. A few strays may be rarer than repetition would allow.
+_ROWS_A_LEVEL = 200  # Enough to place a level that has one value. More would only cost time.
 # A row that counts for less stays one point, and so in one fold: where no row is single, and where
 # all the others are.
 _FEWEST_COPIES = (2, 12)
@@ -64,24 +67,45 @@ def _chosen_rows(X: Array, weights: Weights, settings: Settings) -> tuple[Array,
     return thin(counts, size, np.random.default_rng(settings.seed(104)))
 
 
+def _rows_behind_labels(labels: Array, x: Array) -> float:
+    """Return how many rows a categorical column vouches for, whatever ties ``x`` has.
+
+    Where a level has only a value or two, as an item has its price, rows agree in ``x`` because
+    they agree in the label. Those ties are no sign of repetition.
+    """
+    pairs = np.column_stack([labels, x])
+    pairs = pairs[~np.isnan(pairs).any(axis=1)]
+    if not len(pairs):
+        return 0.0
+    n_levels = min(len(np.unique(pairs[:, 0])), MAX_CLASSES)
+    values_a_level = len(find_distinct(pairs, None)[0]) / n_levels
+    return n_levels * _ROWS_A_LEVEL * np.exp(1 - values_a_level)
+
+
 def _independent_rows(
     rows: Array, counts: Array, columns: list[Column | None], n_rows: float
 ) -> float:
     """Return how many of ``n_rows`` are independent, from distinct ``rows`` and their counts.
 
     The numeric column with the most values is best placed to tell repeated rows from rows that
-    agree by chance. And chance would leave some rows single, unless they were few or filled their
-    grid; so the count of the rarest rows is taken for repetition.
+    agree by chance. A label may account for its ties, but not if the next such column bears them
+    out. And chance would leave some rows single, unless they were few or filled their grid; so the
+    count of the rarest rows is taken for repetition.
     """
-    n_values = np.array([len(np.unique(x[~np.isnan(x)])) for x in rows.T]).clip(1)
     if not any(columns):  # Labels agree by nature, so equal rows say nothing of repetition.
         return n_rows
-    numeric = n_values * [column is not None for column in columns]
-    finest = columns[numeric.argmax()]
-    size = min(finest.size, n_rows) if finest and numeric.max() > 1 else n_rows
+    n_values = np.array([len(np.unique(x[~np.isnan(x)])) for x in rows.T]).clip(1)
+    order = np.argsort(-n_values, kind="stable")
+    witnesses = [(k, own.size) for k in order if (own := columns[k]) and n_values[k] > 1]
+    size = n_rows
+    if witnesses:
+        (finest, size), *others = witnesses
+        labels = (x for x, column in zip(rows.T, columns, strict=True) if column is None)
+        vouched = max((_rows_behind_labels(x, rows[:, finest]) for x in labels), default=0.0)
+        size = max(size, min(vouched, others[0][1]) if others else vouched)
     empty = max(1 - np.exp(np.log(len(rows)) - np.log(n_values).sum()), 0)
     many = -np.expm1(-((len(rows) / _FEW_ROWS) ** 2))
-    rarest = np.quantile(counts, 0.02, method="lower")
+    rarest = np.quantile(counts, _RAREST_SHARE, method="lower")
     # Repetition gives most rows one and the same count; chance scatters the counts.
     repetition = rarest ** (empty * many * np.mean(counts <= rarest))
     return min(size, n_rows / repetition)
