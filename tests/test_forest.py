@@ -252,3 +252,13 @@ def test_weighted_rows_with_a_label_stay_smooth(rng, n_levels, n_numeric):
         for weights in (None, np.ceil(100 * rng.lognormal(0, 0.8, 300)))
     )
     assert heavy.score(X[300:]) / 2000 > plain.score(X[300:]) / 2000 - 0.25
+
+
+@pytest.mark.parametrize("categorical", [[], [2]], ids=["flag", "category"])
+def test_classes_that_are_nearly_all_missing_keep_their_dependence(rng, categorical):
+    X = rng.normal(size=(4000, 3))
+    X[:, 2] = np.where(np.arange(4000) < 200, X[:, 0] > 0, np.nan)
+    model = PolyaForestDensity(categorical_features=categorical).fit(X)
+    draws = model.sample(20_000, 0)
+    assert np.mean(draws[:, 2].round() == (draws[:, 0] > 0)) > 0.9
+    assert stats.kstest(draws[:, 0], "norm").statistic < 0.04

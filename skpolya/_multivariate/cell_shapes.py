@@ -15,6 +15,7 @@ _LEAST_TABLE_STRENGTH = 0.3  # What it is worth where siblings plainly differ.
 _RAREST = 1e-12  # No class is less likely in any cell.
 _LEEWAY = 2.0  # How many times a large cell's own variance its prior may be.
 _FLUKE = 4.0  # And e^(4/m) times more with m + 1 rows, which look that narrow once in ten or more.
+_SCARCE_ROWS = 100  # A column with so many cells has half its say: fewer would be noise.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
 
 
@@ -37,6 +38,16 @@ class Rows(NamedTuple):
     def take(self, rows: Array) -> "Rows":
         z, classes = self.z.take(rows, axis=0), self.classes.take(rows, axis=0)
         return Rows(z, classes, self.counts.take(rows), self.owners)
+
+
+def scarcity(gaps: Array) -> Array:
+    """Weigh the rows so that a column with many ``gaps`` (n, d) has as much say as a full one.
+
+    The weights have mean 1, and are equal without gaps.
+    """
+    boosts = (len(gaps) + _SCARCE_ROWS) / (len(gaps) - gaps.sum(axis=0) + _SCARCE_ROWS)
+    weights = (~gaps * boosts).max(axis=1, initial=1.0)
+    return weights / weights.mean()
 
 
 class Blocks:

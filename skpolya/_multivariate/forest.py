@@ -4,6 +4,7 @@ import numpy as np
 
 from skpolya._arrays import log_sum
 from skpolya._data.resampling import thin
+from skpolya._multivariate.cell_shapes import scarcity
 from skpolya._multivariate.coordinates import COMMON, N_FOLDS, Sample, View
 from skpolya._multivariate.points import Points
 from skpolya._multivariate.student import StudentMixture
@@ -93,6 +94,7 @@ class Forest:
         self.folds = rng.integers(N_FOLDS, size=(n_points,), dtype=np.int8)
         self.folds[self.checked] = np.arange(len(order)) % N_FOLDS
         self.trial = Sample(points.rows[self.checked], counts[order], self.folds[self.checked])
+        self._say = self.trial.counts * scarcity(np.isnan(self.trial.X))
         self.candidates: list[Candidates] = []
         self.common_scores = np.zeros(0)
 
@@ -128,7 +130,7 @@ class Forest:
         price = 0 if self._settings.depths else _CELL_PRICE * self._width
         groups = [each.members(n_rows, price) for each in self.candidates]
         groups.append(rival._replace(scores=rival.scores[:, :n_rows]))
-        counts, total = self.trial.counts[:n_rows], self._points.total
+        counts, total = self._say[:n_rows], self._points.total
         owners = np.arange(len(groups)).repeat([len(group.prices) for group in groups])
         members = Members(*map(np.concatenate, zip(*groups, strict=True)))
         members.prices[members.n_bytes > 0] += luck / counts.sum()
@@ -183,7 +185,7 @@ class Forest:
         total = sum(each.sum() for each in by_depth)
         if not total:
             return weights
-        gain = gain_of_trees(members, self.trial.counts, self._points.total) / self._width
+        gain = gain_of_trees(members, self._say, self._points.total) / self._width
         checked = self.trial
         if self._is_long:
             checked = checked.take(slice(int(_COMMON_SHARE * len(self.folds))))

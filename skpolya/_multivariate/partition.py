@@ -14,6 +14,7 @@ from skpolya._multivariate.cell_shapes import (
     child_shapes,
     measure,
     root_shapes,
+    scarcity,
     whiten,
 )
 from skpolya._multivariate.splits import choose_splits, second_share
@@ -151,6 +152,17 @@ class _Level:
         return second_share(odds) > chances, is_idle
 
 
+def _orders(rows: Rows, missing: Array | None, n_trees: int, rng: np.random.Generator) -> Array:
+    """Return a random order of the rows for each tree.
+
+    The first rows of a cell choose its split, so those that hold a scarce column tend to be early.
+    """
+    gaps = rows.classes < 0 if missing is None else np.hstack([rows.classes < 0, missing])
+    if not gaps.any():
+        return np.array([rng.permutation(len(gaps)) for _ in range(n_trees)])
+    return (rng.standard_exponential((n_trees, len(gaps))) / scarcity(gaps)).argsort(axis=1)
+
+
 def grow(
     rows: Rows,
     missing: Array | None,
@@ -170,7 +182,7 @@ def grow(
     ``floor`` (d,) is the least variance of each column.
     """
     # Each tree has its own copy of the rows, in its own random order.
-    orders, n_trees = np.array([rng.permutation(len(rows.z)) for _ in bags]), len(bags)
+    orders, n_trees = _orders(rows, missing, len(bags), rng), len(bags)
     counts, copies = np.take_along_axis(bags, orders, axis=1), np.arange(orders.size)
     every = rows.take(orders.ravel())._replace(counts=counts.ravel())
     cells, leaves = copies // len(rows.z), np.empty(orders.size, np.intp)

@@ -114,9 +114,9 @@ def _propose(
     # A cut on a categorical column ranks its classes at random, and cuts at the cell's mean rank.
     ranks = rng.random((n_cells, len(owners), N_PROPOSALS))
     middles = by_column((ranks * tables[..., None]).mT, owners)[..., owners].mT
-    chosen = ranks > middles
-    chosen &= owners[:, None] == (columns - d)[:, None]
-    by_class = members @ chosen.reshape(-1, N_PROPOSALS).astype(np.float32) > 0
+    signs = np.where(ranks > middles, 1, -1) * (owners[:, None] == (columns - d)[:, None])
+    # A row that lacks the column is shared evenly.
+    by_class = (members @ signs.reshape(-1, N_PROPOSALS).astype(np.float32) + 1) / 2
     by_class = by_class.reshape(*blocks.slots.shape, -1).mT
     return np.where((on_axis & (columns >= d))[blocks.cells, :, None], by_class, sides)
 
