@@ -145,3 +145,15 @@ def test_each_column_of_a_sample_follows_its_own_fit(source, is_bounded):
     for x, drawn in zip(X.T, draws.T, strict=True):
         own = PolyaForestDensity(bounds=bounds).fit(x[:, None])
         assert stats.kstest(drawn, own.cdf).statistic < 0.02 + 1 / np.sqrt(len(X))
+
+
+@pytest.mark.parametrize("vast", [1e15, 1e20, 1e200])
+@pytest.mark.parametrize(("n", "n_vast"), [(4, 1), (8, 3), (12, 7)])
+@pytest.mark.parametrize("is_code", [True, False])
+def test_marginals_agree_with_samples_of_a_few_vast_rows(rng, vast, n, n_vast, is_code):
+    X = rng.normal(size=(n, 3))
+    X[:n_vast, :2] = vast if is_code else X[:n_vast, :2] * (vast / 10)
+    model = PolyaForestDensity().fit(X)
+    draws = model.sample(4000, 0)
+    assert np.isfinite(model.score_samples(draws)).all()
+    assert stats.kstest(draws[:, 0], model.marginal(0).cdf).statistic < 0.04

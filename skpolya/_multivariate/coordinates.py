@@ -5,7 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from skpolya._multivariate.cell_shapes import Rows
-from skpolya._multivariate.maps import Map, class_owners, encode, stretch, stretch_starts
+from skpolya._multivariate.maps import (
+    ClassMap,
+    Map,
+    NormalScores,
+    NumericMap,
+    class_owners,
+    encode,
+    stretch,
+    stretch_starts,
+)
 from skpolya._multivariate.root_bump import first_draws
 from skpolya._multivariate.student import StudentMixture
 from skpolya._types import Array
@@ -13,6 +22,8 @@ from skpolya._types import Array
 N_FOLDS = 4  # Each tree leaves one out. More would leave fewer trees to score each row.
 COMMON = -1  # The fold of the rows that every tree leaves out.
 _THINNESS = 1e-5  # No cell is thinner, against the room that a column's rows take up.
+_SCORE_ERROR = 1e-9  # A little more than rounding a rank can move its normal score.
+_MOST_ROOM = 2.0  # About what normal rows take up, in standard deviations.
 _FARTHEST = 1e30  # Rows further out are drawn in, so that their fourth powers stay finite.
 
 
@@ -31,6 +42,19 @@ class Sample(NamedTuple):
         return self.counts * ((self.folds != folds[:, None]) & (self.folds != COMMON))
 
 
+def _thinnest(own: NumericMap, x: Array) -> float:
+    """Return the least deviation of a cell along a column with the values ``x``, once mapped."""
+    x = np.unique(x[~np.isnan(x)])
+    z = own.forward(x)[0]
+    gaps = np.diff(np.unique(z))
+    width = _THINNESS * (min(np.median(gaps) * len(gaps), _MOST_ROOM) if len(gaps) else 1.0)
+    if isinstance(own, NormalScores):
+        # A bump that fell between two neighbouring floats could be drawn from, but not traced.
+        below, above = (own.forward(x + side * np.spacing(np.abs(x)))[0] for side in (-1, 1))
+        width = np.max(above - below, initial=max(width, _SCORE_ERROR))
+    return max(width, 1e-100)
+
+
 class View(NamedTuple):
     """One way to map the columns.
 
@@ -47,11 +71,9 @@ class View(NamedTuple):
     @classmethod
     def of(cls, maps: tuple[Map, ...], X: Array, penalty: float) -> "View":
         """Find the floor from the spacing of the rows ``X``, which ignores gaps and outliers."""
-        rooms = []
-        for z in encode(maps, X)[0].T:
-            gaps = np.diff(np.unique(z[~np.isnan(z)]))
-            rooms.append(min(np.median(gaps) * len(gaps), 2.0) if len(gaps) else 1.0)
-        return cls(maps, np.maximum(_THINNESS * np.array(rooms), 1e-100) ** 2, penalty)
+        columns = zip(maps, X.T, strict=True)
+        widths = [_thinnest(own, x) for own, x in columns if not isinstance(own, ClassMap)]
+        return cls(maps, np.array(widths) ** 2, penalty)
 
     @property
     def cell_bytes(self) -> int:

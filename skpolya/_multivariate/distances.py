@@ -14,8 +14,9 @@ import numpy as np
 from skpolya._types import Array
 
 _REACH = 3e3  # How far a cell may lie from its chart's origin: its square is what rounding gains.
+_NEAREST = 1e-6  # No cell counts as nearer, which limits how much thinner than the axes it is.
 _CELLS_A_CHART = 512  # With a few hundred rows, a block of distances then stays in cache.
-_FARTHEST = 1e130  # Squares stay finite.
+_FARTHEST, _MOST_DEVIATIONS = 1e130, 1e140  # Rows are drawn in to these, so squares stay finite.
 
 
 @cache
@@ -55,7 +56,8 @@ class Distances(NamedTuple):
 class Chart:
     """Some ``cells`` of a mixture, seen from the ``origin`` and ``axes`` (a whitener) of one.
 
-    ``offsets`` (k, d) run from the origin to their means; ``whiteners`` are (k, d, d).
+    ``offsets`` (k, d) run from the origin to their means; ``whiteners`` are (k, d, d). Rows are
+    held within ``farthest`` of the origin.
     """
 
     cells: Array
@@ -63,6 +65,7 @@ class Chart:
     axes: Array
     offsets: Array
     whiteners: Array
+    farthest: float
 
     @cached_property
     def _affine(self) -> Array:
@@ -85,7 +88,7 @@ class Chart:
     def prepare(self, z: Array) -> tuple[Array, Array | None]:
         """Return what `distances` needs of the rows ``z`` (n, d), for any chart at this origin."""
         centred = np.ones((z.shape[1] + 1, len(z)))
-        centred[:-1] = (z - self.origin).T.clip(-_FARTHEST, _FARTHEST)
+        centred[:-1] = (z - self.origin).T.clip(-self.farthest, self.farthest)
         centred[np.isnan(centred)] = 0
         if len(self.cells) <= z.shape[1]:  # Too few cells to repay the features.
             return centred, None
@@ -129,18 +132,19 @@ class Chart:
 def chart_cells(weights: Array, means: Array, whiteners: Array) -> list[list[Chart]]:
     """Group the cells about the heaviest ones. Each inner list shares an origin and axes."""
     left, groups = np.argsort(-weights, kind="stable"), []
+    farthest = min(_FARTHEST, _MOST_DEVIATIONS / np.abs(whiteners).max(initial=1))
     while len(left):
         origin, axes = means[left[0]], whiteners[left[0]]
         offsets, is_near = means[left] - origin, np.ones(len(left), bool)
         if len(left) > means.shape[1]:
             stretch = np.linalg.norm(whiteners[left] @ np.linalg.inv(axes), axis=(1, 2))
-            is_near = stretch * np.linalg.norm(offsets @ axes.T, axis=1) < _REACH
+            is_near = stretch * np.linalg.norm(offsets @ axes.T, axis=1).clip(_NEAREST) < _REACH
         else:
             is_near = np.linalg.norm(whiteners[left] @ offsets[..., None], axis=(1, 2)) < _REACH
         n_charts = -(-is_near.sum() // _CELLS_A_CHART)
         groups.append(
             [
-                Chart(cells, origin, axes, means[cells] - origin, whiteners[cells])
+                Chart(cells, origin, axes, means[cells] - origin, whiteners[cells], farthest)
                 for cells in np.array_split(left[is_near], n_charts)
             ]
         )

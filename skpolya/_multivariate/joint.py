@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from skpolya._arrays import choose, log_sum
+from skpolya._arrays import choose, in_groups, log_sum
 from skpolya._laws.refinement import tabulate
 from skpolya._laws.slices import Slice, SliceMixture
 from skpolya._laws.table import TAIL_INDEX, Table
@@ -21,7 +21,24 @@ from skpolya._records import stored
 from skpolya._types import Array
 
 _ROWS_A_FILL = 2048  # Conditional laws that are held at once.
+_GRADE = 256.0  # A ratio of neighbouring cells that `tabulate` can bridge by itself.
 _CIRCLE_POINTS = 128  # For the mean direction of a periodic column.
+
+
+def _graded(knots: Array) -> Array:
+    """Add knots in geometric steps, wherever a cell is vastly wider than its neighbour.
+
+    Otherwise the tail of a narrow peak would be drawn as a straight line across the wide cell.
+    """
+    widths, added = np.diff(knots), [knots]
+    for ends, own, beside in [
+        (knots[1:-1], widths[1:], widths[:-1]),
+        (knots[1:-1], -widths[:-1], widths[1:]),
+    ]:
+        n_steps = (np.log(np.abs(own)) - np.log(beside)) // np.log(_GRADE)
+        cells, steps = in_groups(n_steps.clip(0).astype(np.intp))
+        added.append(ends[cells] + own[cells] * _GRADE ** -(steps + 1.0))
+    return np.unique(np.concatenate(added))
 
 
 @stored("joint")
@@ -79,17 +96,17 @@ class Joint:
         """Integrate out the other columns, and tabulate the result."""
         law, bounds = self.conditional(column, None), self.bounds[column]
         knots = np.concatenate([each.landmarks() for each in law.slices])
-        knots = np.append(knots.clip(*bounds), bounds[np.abs(bounds) < 1e300])
+        knots = _graded(np.union1d(knots.clip(*bounds), bounds[np.abs(bounds) < 1e300]))
 
-        def pdf(x: Array) -> Array:
-            return np.exp(law.logpdf(x, np.zeros(len(x), np.intp)))
+        def logpdf(x: Array) -> Array:
+            return law.logpdf(x, np.zeros(len(x), np.intp))
 
         # Each tail of the table gets the mass that lies beyond its last knot.
-        ends = np.array([knots.min(), knots.max()])
+        ends, peak = knots[[0, -1]], logpdf(knots).max()
         beyond = np.abs(law.cdf(ends, np.zeros(2, np.intp)) - [0, 1]).clip(1e-15)
-        scales = np.minimum(TAIL_INDEX * beyond / pdf(ends).clip(1e-300), np.ptp(ends))
-        left, right = scales * (ends != bounds)
-        return tabulate(pdf, knots, (left, right))
+        log_scales = np.minimum(np.log(TAIL_INDEX * beyond) - logpdf(ends), np.log(np.ptp(ends)))
+        left, right = np.exp(log_scales) * (ends != bounds)
+        return tabulate(lambda x: np.exp(logpdf(x) - peak), knots, (left, right))
 
     def _n_levels(self, column: int) -> int:
         part = self.parts[0]
