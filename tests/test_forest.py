@@ -262,3 +262,13 @@ def test_classes_that_are_nearly_all_missing_keep_their_dependence(rng, categori
     draws = model.sample(20_000, 0)
     assert np.mean(draws[:, 2].round() == (draws[:, 0] > 0)) > 0.9
     assert stats.kstest(draws[:, 0], "norm").statistic < 0.04
+
+
+def test_draws_that_share_an_allocation_give_nearly_the_same_band(monkeypatch, rng):
+    X = ring(rng, 2000)
+    model = PolyaForestDensity().fit(X)
+    plain = np.array(model.credible_band(X[:200]))
+    monkeypatch.setattr("skpolya._tree.tree_draws._SHARES_A_REDRAW", 1)
+    errors = (model.credible_band(X[:200]) - plain) / np.ptp(plain, axis=0)
+    assert 0 < np.abs(errors).mean() < 0.1
+    assert abs(np.diff(errors, axis=0).mean()) < 0.08

@@ -1,27 +1,50 @@
 """Posterior draws of a forest's trees."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from skpolya._tree.chains import design_of, iterate
 from skpolya._tree.recipe import Forest
+from skpolya._tree.shrinkage import Shrinkage, draw_concentrations
 from skpolya._tree.sweep import Block, Design, allocate, update_trees
 from skpolya._types import Array
 
 _N_CHAINS = 4  # For each shift. More lower the overhead of a draw, and lengthen the warm-up.
 _CENSORED_BUDGET = 2**17  # Chains × intervals × pieces. Each chain shows one hidden shape.
+_SHARES_A_REDRAW = 2**18  # Shares of a bin among pieces, whose allocation earns one more draw.
+_MOST_REDRAWS = 7  # Draws of one allocation are alike: so many narrow a band a few percent.
 _N_SWEEPS_A_DOUBLING = 2
 _SHARPNESS = 4  # A split's ceiling rises as this power of the share of its rows that are hidden.
 
 
+def _redraws(rng: np.random.Generator, design: Design, allocation: Array) -> Iterator[Array]:
+    """Yield for ever results of `update_trees`, for one ``allocation`` of the bins' rows and one
+    draw of the concentrations."""
+    (bins,), trees, prior = design.blocks, design.trees, design.prior
+    counts = np.bincount(bins.piece.ravel(), allocation.ravel(), len(design.leaf))
+    if isinstance(prior, Shrinkage):
+        children = trees.sum_children(np.bincount(design.leaf, counts))
+        prior = draw_concentrations(rng, prior, trees, (children + 0.5).astype(np.intp))
+    pieces = Block(np.arange(len(counts))[None], np.ones((1, len(counts))), counts)
+    while True:
+        yield update_trees(rng, design._replace(blocks=[pieces], prior=prior), [counts])
+
+
 def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:
     """Yield for ever a shift and its tree's piece masses, (2, n_pieces): a draw and its
-    conditional mean. The forest has one histogram."""
-    for _, masses in iterate(rng, [forest], design_of([forest])):
-        trees = masses[:2].reshape(2, len(forest.shifts), -1).swapaxes(0, 1)
-        yield from zip(forest.shifts, trees, strict=True)
+    conditional mean. The forest has one histogram.
+
+    Allocating the rows costs far more than drawing the splits, and moves the density less. So the
+    larger an allocation, the more draws it serves.
+    """
+    design = design_of([forest])
+    n_more = min(design.blocks[0].piece.size // _SHARES_A_REDRAW, _MOST_REDRAWS)
+    for (allocation,), first in iterate(rng, [forest], design):
+        for masses in chain([first], islice(_redraws(rng, design, allocation), n_more)):
+            trees = masses[:2].reshape(2, len(forest.shifts), -1).swapaxes(0, 1)
+            yield from zip(forest.shifts, trees, strict=True)
 
 
 def _hidden_shares(design: Design, lengths: Array) -> Array:
