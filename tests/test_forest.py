@@ -1,6 +1,7 @@
 """The forest as a whole: data whose true model is known, categories, gaps and out-of-bag scores."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -272,3 +273,16 @@ def test_draws_that_share_an_allocation_give_nearly_the_same_band(monkeypatch, r
     errors = (model.credible_band(X[:200]) - plain) / np.ptp(plain, axis=0)
     assert 0 < np.abs(errors).mean() < 0.1
     assert abs(np.diff(errors, axis=0).mean()) < 0.08
+
+
+def test_laws_of_many_levels_need_little_more_memory_than_they_hold(rng):
+    X = np.column_stack([np.arange(4000) % 3000, rng.normal(size=4000)])
+    model = PolyaForestDensity(categorical_features=[0]).fit(X)
+    tracemalloc.start()
+    laws = model.conditional(X[:1500, 1:], 0)
+    drawn, entropies = laws.sample(2, 0), laws.entropy()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * laws.probabilities.nbytes
+    assert_allclose(entropies, stats.entropy(laws.probabilities, axis=1))
+    assert np.mean(drawn < 1000) == pytest.approx(0.5, abs=0.03)

@@ -7,8 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.special import entr
 
 from skpolya._laws.source import sample_shape
+from skpolya._parallel import blocks_of
 from skpolya._random import Seed, generator
 from skpolya._types import Array
+
+_BLOCK = 2**18  # Probabilities that are worked on at once.
 
 
 class CategoricalLaw:
@@ -47,7 +50,7 @@ class CategoricalLaw:
                 f"(n, n_levels); got {self.levels.shape} and {self.probabilities.shape}."
             )
         totals = self.probabilities.sum(axis=-1)
-        if (self.probabilities < 0).any() or not np.allclose(totals, 1, atol=1e-4):
+        if self.probabilities.min(initial=0) < 0 or not np.allclose(totals, 1, atol=1e-4):
             raise ValueError("probabilities must be non-negative and sum to 1 over the levels.")
         self._codes = {level: code for code, level in enumerate(self.levels.tolist())}
         if len(self._codes) < len(self.levels):
@@ -112,7 +115,11 @@ class CategoricalLaw:
         -------
         entropy : float or ndarray of shape `shape`
         """
-        return entr(self.probabilities).sum(axis=-1)
+        table, rows = self._table()
+        entropies = np.empty(len(table))
+        for (block,) in _blocks(table):
+            entropies[block] = entr(table[block]).sum(axis=1)
+        return entropies[rows]
 
     def sample(self, n_samples: int | tuple[int, ...] = (), random_state: Seed = None) -> Any:
         """Draw labels from each law.
@@ -127,13 +134,23 @@ class CategoricalLaw:
         -------
         labels : label or ndarray of shape (n_samples, *shape)
         """
-        table, rows = self._table()
+        table = self._table()[0]
         uniforms = generator(random_state).random(sample_shape(n_samples, self.shape))
-        # The distribution function of law k is laid on [k, k + 1], so that one search serves all.
-        below = table.cumsum(axis=1)
-        ends = below / below[:, -1:] + np.arange(len(table))[:, None]
-        targets = np.minimum(rows + uniforms, np.nextafter(rows + 1.0, 0))
-        return self.levels[ends.ravel().searchsorted(targets, "right") % len(self.levels)]
+        by_law = uniforms.reshape(uniforms.size // max(len(table), 1), len(table))
+        codes = np.empty(by_law.shape, np.intp)
+        for (block,) in _blocks(table):
+            # The distribution function of law k is laid on [k, k + 1], so one search serves all.
+            below = table[block].cumsum(axis=1)
+            starts = np.arange(len(below))
+            ends = below / below[:, -1:] + starts[:, None]
+            targets = np.minimum(starts + by_law[:, block], np.nextafter(starts + 1.0, 0))
+            codes[:, block] = ends.ravel().searchsorted(targets, "right") % len(self.levels)
+        return self.levels[codes.reshape(uniforms.shape)]
+
+
+def _blocks(table: Array) -> list[tuple[slice]]:
+    """Cut the laws into blocks, so that no temporary is as large as a vast ``table``."""
+    return blocks_of(len(table), 1 + _BLOCK // table.shape[1])
 
 
 def _as_labels(labels: Any) -> Array:

@@ -21,6 +21,7 @@ from skpolya._records import stored
 from skpolya._types import Array
 
 _ROWS_A_FILL = 2048  # Conditional laws that are held at once.
+_LEVELS_A_FILL = 2**21  # And probabilities of levels.
 _GRADE = 256.0  # A ratio of neighbouring cells that `tabulate` can bridge by itself.
 _CIRCLE_POINTS = 128  # For the mean direction of a periodic column.
 
@@ -85,12 +86,17 @@ class Joint:
 
     def level_probabilities(self, column: int, X: Array | None) -> Array:
         """Return those of a categorical ``column``, given the rest of each row: (n, n_levels)."""
+        levels = self._levels(column)
+        assert levels is not None
         logs = [
-            np.log(weight) + part.level_logs(column, self._rows(X))
+            np.log(weight) + part.class_logs(column, self._rows(X))
             for weight, part in zip(self.weights, self.parts, strict=True)
             if isinstance(part, Mapped)
         ]
-        return softmax(log_sum(np.array(logs)), axis=1)
+        # Levels may far outnumber their classes, so only the result holds them all.
+        probabilities = softmax(log_sum(np.array(logs)), axis=1).take(levels.classes, axis=1)
+        probabilities *= levels.shares
+        return probabilities
 
     def marginal(self, column: int) -> Table:
         """Integrate out the other columns, and tabulate the result."""
@@ -108,16 +114,17 @@ class Joint:
         left, right = np.exp(log_scales) * (ends != bounds)
         return tabulate(lambda x: np.exp(logpdf(x) - peak), knots, (left, right))
 
-    def _n_levels(self, column: int) -> int:
+    def _levels(self, column: int) -> Levels | None:
+        """Return the levels of a categorical ``column``, which all the parts share."""
         part = self.parts[0]
         own = part.maps[column] if isinstance(part, Mapped) else None
-        return len(own.classes) if isinstance(own, Levels) else 0
+        return own if isinstance(own, Levels) else None
 
     def _guess(
         self, column: int, X: Array, periodic: bool, rng: np.random.Generator | None
     ) -> Array:
         """Draw ``column`` given the rest of each row; without ``rng``, give its centre."""
-        if self._n_levels(column):
+        if self._levels(column):
             probabilities = self.level_probabilities(column, X)
             return probabilities.argmax(axis=1) if rng is None else choose(probabilities.T, rng)
         law, rows = self.conditional(column, X), np.arange(len(X))
@@ -143,7 +150,8 @@ class Joint:
         given = filled.copy() if rng is None else filled
         for column, wraps in enumerate(np.broadcast_to(periodic, len(self.bounds))):
             gaps = np.flatnonzero(np.isnan(filled[:, column]))
-            size = min(_ROWS_A_FILL, 1 + 2**21 // max(self._n_levels(column), 1))
+            levels = self._levels(column)
+            size = min(_ROWS_A_FILL, 1 + _LEVELS_A_FILL // (len(levels.classes) if levels else 1))
             for (block,) in blocks_of(len(gaps), size):
                 filled[gaps[block], column] = self._guess(column, given[gaps[block]], wraps, rng)
         return filled

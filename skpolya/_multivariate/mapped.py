@@ -112,7 +112,7 @@ class Mapped:
 
         return map_chunks(evaluate, X, max(2**11, 2**18 // X.shape[1]))
 
-    def _class_logs(self, column: int, X: Array) -> Array:
+    def class_logs(self, column: int, X: Array) -> Array:
         """Return the log density of each row with each class in ``column``: (n, n_classes)."""
         part, X, column = self._without_absent(X, column)
         logs = []
@@ -122,18 +122,12 @@ class Mapped:
             logs.append(mixture.weighted_logpdf(z, classes, tables) + more[:, None])
         return log_sum(np.array(logs))
 
-    def level_logs(self, column: int, X: Array) -> Array:
-        """Return the log density of each row with each level in ``column``: (n, n_levels)."""
-        levels = self.maps[column]
-        assert isinstance(levels, Levels)
-        return self._class_logs(column, X)[:, levels.classes] + np.log(levels.shares)
-
     def slices(self, column: int, X: Array) -> list[Slice]:
         """Return the law of a numeric ``column`` given the rest of each row of ``X``."""
         own = self.maps[column]
         assert not isinstance(own, Levels)
         if isinstance(own, Steps):
-            return [StepSlice(self._class_logs(column, X), own)]
+            return [StepSlice(self.class_logs(column, X), own)]
         part, X, column = self._without_absent(X, column)
         return [
             StudentSlice(mixture, z, classes, more, part._ranks[column], own)
