@@ -13,7 +13,7 @@ from skpolya._types import Array
 _TOLERANCE = 0.05  # A step that gains fewer nats is the last.
 _DAMPING = 0.003  # The first step's ridge, for each row: more is safer and slower.
 _HOPELESS = 25.0  # A base that cannot come within this many nats of the best is left.
-_OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
+OCCAM_SHARE = 0.4  # All of it would suit a search for the true model, rather than for small error.
 _COMPONENT_PRICE = 2.0  # Nats for each added normal: less finds more peaks, true and false.
 _EXTREME_PRICE = 5.0  # Nats for a cliff or a very heavy tail, which a few rows can always suggest.
 _NARROW_PRICE = 2.0  # Times the log of how narrow a component is: a few rows may bunch by chance.
@@ -70,21 +70,18 @@ class FittedBase(NamedTuple):
 
     @classmethod
     def penalised(
-        cls, base: Base, information: Array, log_prior: float = 0.0, n_cuts: int = 0
+        cls, base: Base, information: Array, log_prior: float, n_cuts: int
     ) -> "FittedBase":
         """Add the penalty: part of the prior and of Laplace's Occam factor, and a price for each
         choice that the search made, such as cutting off ``n_cuts`` of the ends."""
-        if information.ndim == 1:
-            half_log_det = np.log1p(information).sum() / 2
-        else:
-            half_log_det = np.linalg.slogdet(information + np.eye(len(information)))[1] / 2
+        half_log_det = np.linalg.slogdet(information + np.eye(len(information)))[1] / 2
         scales = np.abs(base.components[1])
         occam = half_log_det + np.log(scales.max() / scales).sum() - log_prior
         choices = _COMPONENT_PRICE * (len(scales) - 1) + _FAMILY_PRICE * (base.family != "normal")
         choices += _EXTREME_PRICE * min(max(FAMILIES[base.family].extremity(*base.shapes), 0), 2)
         choices += _EXTREME_PRICE * n_cuts
         choices += _NARROW_PRICE * np.log(np.sort(scales)[len(scales) // 2] / scales.min())
-        return cls(base, information, float(_OCCAM_SHARE * occam + choices))
+        return cls(base, information, float(OCCAM_SHARE * occam + choices))
 
     def root(self) -> Array:
         """Return R such that RᵀR is the parameters' covariance, by Laplace's approximation; or

@@ -22,7 +22,7 @@ _MAX_ROUNDS = 4  # Of added normals.
 _MAX_ADDED = 4  # In a round.
 _SIGNIFICANT = 2.0  # Nats of deviance that earn a run of bins a normal.
 _WORTH_A_ROUND = 3.0  # Nats that a round must gain for another to follow.
-_WEIGHTLESS = 12.0  # A base this many nats behind the best would get no weight.
+WEIGHTLESS = 12.0  # A base this many nats behind the best would get no weight.
 
 
 def _excesses(climb: Climb, bins: Bins, n_most: int) -> Array:
@@ -69,7 +69,7 @@ def _merit(climb: Climb) -> float:
 def _best(climbs: list[Climb]) -> list[FittedBase]:
     """Return the fits that may earn weight, best first."""
     climbs = sorted(climbs, key=_merit, reverse=True)
-    return [each.fit for each in climbs if each.merit > climbs[0].merit - _WEIGHTLESS]
+    return [each.fit for each in climbs if each.merit > climbs[0].merit - WEIGHTLESS]
 
 
 def _censored_climbs(families: list[Base], mixtures: list[Base], bins: Bins) -> list[Climb]:

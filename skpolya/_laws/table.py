@@ -144,7 +144,8 @@ class Table:
             result *= growth.take(cell, mode="clip")
             np.log1p(np.maximum(result, 1e-16 - 1, out=result), out=result)
             result *= reach.take(cell, mode="clip")
-            result *= widths.take(cell, mode="clip")
+            with np.errstate(over="ignore"):  # Only in a tail, which is done apart.
+                result *= widths.take(cell, mode="clip")
             result += self.knots.take(cell, mode="clip")
             result.clip(self.knots[0], self.knots[-1], out=result)
             beyond = np.flatnonzero((cell < 0) | (cell == len(widths)) | (q == 0) | (q == 1))

@@ -8,7 +8,7 @@ import numpy as np
 from skpolya._base_measures.clusters import cluster_base
 from skpolya._base_measures.measure import Base
 from skpolya._base_measures.scoring import Bins, FittedBase
-from skpolya._base_measures.search import search_bases
+from skpolya._base_measures.search import WEIGHTLESS, search_bases
 from skpolya._base_measures.starts import log_scale, own_scale
 from skpolya._data.column import Column
 from skpolya._data.units import Frame
@@ -70,11 +70,14 @@ def masses_of(fits: list[FittedBase], bins: Bins) -> Array:
 
 
 def _with_clusters(found: Candidates, clusters: FittedBase) -> Candidates:
-    """Add a base that was fitted apart from the search: first if it is the best, else last."""
+    """Add a base that was fitted apart from the search: first if it is the best, else last, if
+    it may earn weight."""
     best, bins = found.fits[0], found.bins(BINS_A_COMPONENT * clusters.base.n_components)
     merits = np.log(masses_of([best, clusters], bins) + bins.background) @ bins.counts
-    wins = merits[1] - clusters.penalty > merits[0] - best.penalty
-    return found._replace(fits=[clusters, *found.fits] if wins else [*found.fits, clusters])
+    lead = (merits[1] - clusters.penalty) - (merits[0] - best.penalty)
+    if lead < -WEIGHTLESS:
+        return found
+    return found._replace(fits=[clusters, *found.fits] if lead > 0 else [*found.fits, clusters])
 
 
 def find_candidates(

@@ -42,7 +42,7 @@ def _first_knots(
         left, right = np.arcsinh(reach / step)
         knots.append(at + step * np.sinh(np.linspace(-left, right, 64)))
     if not frame.poles.size:
-        steps = np.array([-4.0, -1, 1, 4])
+        steps = np.array([-30.0, -4, -1, 1, 4, 30])
         landmarks = np.concatenate([base.landmarks(steps) for base in bases])
         with np.errstate(over="ignore"):
             knots.append((frame.centre + frame.scale * landmarks).clip(low, high))
