@@ -10,6 +10,7 @@ from measures import column, l1, middles, n_peaks
 from scipy import stats
 
 from skpolya import PolyaForestDensity
+from skpolya._univariate.open_ends import OpenEnd
 
 INCOME = stats.fisk(2.5, scale=45)
 BRACKETS = np.array([0, 10, 15, 25, 35, 50, 75, 100, 150, 200, np.inf])
@@ -135,3 +136,24 @@ def test_a_study_that_ends_after_a_tenth_of_the_events(rng, truth):
 def test_two_distant_brackets_keep_their_rows(Estimator):
     law = Estimator().fit_intervals([0, 1000], [1, 1001], [300, 700]).marginal(0)
     np.testing.assert_allclose(law.cdf([1, 1001]) - law.cdf([0, 1000]), [0.3, 0.7], atol=0.02)
+
+
+@given(st.integers(0, 2**32).map(np.random.default_rng), st.sampled_from([-0.3, 2.0]))
+def test_a_warp_keeps_a_hidden_tails_mass_and_first_height(rng, onset):
+    end = OpenEnd(1.0, onset)
+    distances = np.abs(end.points() - 1)
+    heights = stats.expon.pdf(distances, scale=5 * abs(onset))
+    warped = end.warp(heights, rng)
+    assert warped[0] == heights[0]
+    assert np.trapezoid(warped, distances) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_draws_allow_a_long_tail_behind_a_top_code(Estimator, rng, sign):
+    x = np.append(rng.normal(size=880), 3 + rng.exponential(2, 120))
+    ends = np.sort([sign * x.clip(None, 1), sign * np.where(x > 1, np.inf, x)], axis=0)
+    laws = Estimator().fit_intervals(*ends).sample_laws(300, 0)
+    low, high = np.quantile(sign * laws.ppf(0.5 + 0.43 * sign), [0.05, 0.95])
+    assert low < np.quantile(x, 0.93) < high
+    hidden = 0.5 - sign * (laws.cdf(sign) - 0.5)  # The rows do fix how much is hidden.
+    assert hidden.mean() == pytest.approx(np.mean(x > 1), abs=0.015) and hidden.std() < 0.025

@@ -5,7 +5,7 @@ from typing import Any
 from skpolya._records import from_plain, is_record, to_plain
 from skpolya._storage.migration import from_format_1
 
-FORMAT = 2
+FORMAT = 3
 
 
 def to_state(attributes: dict[str, Any]) -> dict[str, Any]:

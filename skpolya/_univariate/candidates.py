@@ -85,7 +85,7 @@ def find_candidates(
 ) -> Candidates:
     """Standardise a column and fit its bases. See `fit_column` for ``observe``."""
     frame, summary = column.summary.standardised(column.window, column.periodic)
-    observed = observe(frame) if observe else Observations(summary, None)
+    observed = observe(frame) if observe else Observations(summary)
     n_rows, bounds = summary.total, frame.bounds
     scales = [own_scale(summary, bounds, frame.periodic)]
     flats = [scales[0].flat]

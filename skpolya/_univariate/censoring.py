@@ -199,8 +199,8 @@ def fit_intervals(
         censored = CensoredRows(
             frame.convert(ends.ravel())[0].reshape(2, -1), scale * (1 - trust) * counts
         )
-        return Observations(
-            summarise_points(seen.values, scale * seen.counts).converted(frame), censored
-        )
+        summary = summarise_points(seen.values, scale * seen.counts).converted(frame)
+        extremes = np.append(exact.values[:1], exact.values[-1:])
+        return Observations(summary, censored, frame.convert(extremes)[0])
 
     return fit_column(column, settings, observe)

@@ -24,6 +24,7 @@ from skpolya._univariate.members import (
     grow_forests,
 )
 from skpolya._univariate.observations import Observations
+from skpolya._univariate.open_ends import find_open_ends
 from skpolya._univariate.posterior import ColumnPosterior
 from skpolya._univariate.weights import HIDDEN_NATS, weigh
 
@@ -105,7 +106,8 @@ def _posterior(
     settings: Settings,
 ) -> ColumnPosterior:
     """Keep what is needed to draw members, whose bases and depths are ``origins``."""
-    if found.observed.censored and not settings.depths:
+    _, censored, extremes = found.observed
+    if censored and not settings.depths:
         # Within an interval any shape is possible, whatever fits the rest. So every base is drawn
         # under a forest, which may be deeper than the fit could use.
         n_bases, depth = len(found.bases), deepest_depth(found.n_rows, settings)
@@ -125,7 +127,8 @@ def _posterior(
         tail_share=found.tail_share,
         cells=cells,
         n_rows=found.n_rows,
-        censored=found.observed.censored,
+        censored=censored,
+        open_ends=find_open_ends(extremes, censored.ends, found.fits[0].base) if censored else (),
     )
 
 

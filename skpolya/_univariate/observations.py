@@ -35,10 +35,11 @@ class CensoredRows(NamedTuple):
 
 
 class Observations(NamedTuple):
-    """The rows of a standardised column."""
+    """The rows of a standardised column, and the least and greatest of its exact values."""
 
     exact: Summary
-    censored: CensoredRows | None
+    censored: CensoredRows | None = None
+    extremes: Array = np.zeros(0)
 
     def bins(self, size: int, tail: Base, tail_share: float) -> Bins:
         """Count the exact rows in about ``size`` bins, which are followed by the intervals."""

@@ -20,6 +20,7 @@ from skpolya._tree.tree_draws import draw_densities
 from skpolya._types import Array
 from skpolya._univariate.members import fine_bins
 from skpolya._univariate.observations import CensoredRows
+from skpolya._univariate.open_ends import OpenEnd, draw_warped
 
 _STEP = 0.02  # Of the narrowest component, for slopes in x. Less would show a cusp as a jump.
 _MAX_FACTOR = 4.0  # The most by which a draw of a base may exceed the fitted one.
@@ -66,6 +67,7 @@ class ColumnPosterior:
     tail, tail_share : the heavy-tailed component and its mass.
     cells, n_rows : the values that keep their own cells, and the evidence of the other rows.
     censored : the rows that are not in the histograms, in the units of ``frame``.
+    open_ends : the tails that those rows hide.
     """
 
     frame: Frame
@@ -80,6 +82,7 @@ class ColumnPosterior:
     cells: Cells
     n_rows: float
     censored: CensoredRows | None = None
+    open_ends: tuple[OpenEnd, ...] = ()
 
     def _draw_member(self, member: int, z: Array, n_draws: int, rng: np.random.Generator) -> Array:
         """Draw the base's parameters from their normal approximation, and its trees by Gibbs."""
@@ -100,13 +103,19 @@ class ColumnPosterior:
         left, right = (np.take_along_axis(heights, side, axis=1) for side in (lower, upper))
         return pdf * (left + share * (right - left))
 
-    def draw(self, x: Array, n_draws: int, rng: np.random.Generator) -> Array:
-        """Draw the density at ``x``: (n_draws, n). The functions drawn do not depend on ``x``."""
-        (z, slope), draws = self.frame.standardise(x), np.empty((n_draws, len(x)))
+    def _draw_members(self, z: Array, n_draws: int, rng: np.random.Generator) -> Array:
+        """Pick a member for each draw, by its weight."""
+        draws = np.empty((n_draws, len(z)))
         members = rng.choice(len(self.weights), n_draws, p=self.weights)
         for member in np.unique(members):
             rows = np.flatnonzero(members == member)
             draws[rows] = self._draw_member(member, z, len(rows), rng)
+        return draws
+
+    def draw(self, x: Array, n_draws: int, rng: np.random.Generator) -> Array:
+        """Draw the density at ``x``: (n_draws, n). The functions drawn do not depend on ``x``."""
+        z, slope = self.frame.standardise(x)
+        draws = draw_warped(self.open_ends, lambda z: self._draw_members(z, n_draws, rng), z, rng)
         smooth = 1 - self.cells.shares.sum()
         shares = rng.dirichlet(np.append(smooth, self.cells.shares) * self.n_rows / smooth, n_draws)
         draws *= 1 - self.tail_share
