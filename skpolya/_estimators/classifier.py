@@ -22,7 +22,7 @@ from skpolya._parallel import Workers
 from skpolya._random import Seed
 from skpolya._types import Array
 
-_CALIBRATION_ROWS = 20_000
+_CALIBRATION_ROWS = 20_000  # Ample for three weights.
 _SCALES = np.array([1.0, 4.0, 16.0])  # Nats of evidence at which its weight may change.
 
 

@@ -20,6 +20,7 @@ from skpolya._types import Array
 
 _N_TYPICAL = 128  # Draws that show what typical rows score. Each pattern of gaps scores them all.
 _PATTERNS_AT_ONCE = 256
+_LEAST_SPREAD = 0.1  # Nats. Rows with next to no cells all score alike.
 
 
 @public
@@ -118,7 +119,7 @@ class PolyaOutlierDetector(OutlierMixin, DensityWrapper):
             patterns, which = np.unique(gaps[rows], axis=0, return_inverse=True)
             typical = self._typical_scores(np.vstack([patterns, np.zeros_like(gaps[:1])]))
             centres = typical.mean(axis=1)
-            spreads = np.abs(typical - centres[:, None]).mean(axis=1) + 0.1
+            spreads = np.abs(typical - centres[:, None]).mean(axis=1) + _LEAST_SPREAD
             which = which.ravel()
             scores[rows] = (
                 centres[-1] + (scores[rows] - centres[which]) * spreads[-1] / spreads[which]

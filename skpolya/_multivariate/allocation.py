@@ -53,18 +53,16 @@ def reallocate(
     affine = np.concatenate([bumps.whiteners, -bumps.whiteners @ bumps.means[..., None]], axis=2)
     points = np.column_stack([rows.z, np.ones(len(cells))])
     blocks = Blocks(np.bincount(families[cells]), d)
-    best, n_gaps = (
-        np.empty(blocks.slots.shape, np.intp),
-        None if missing is None else missing.sum(1),
-    )
+    best = np.empty(blocks.slots.shape, np.intp)
     for (some,) in blocks_of(len(best), 1 + _BLOCK // (len(places) * best.shape[1] * (d + 1))):
         slots, rivals = blocks.slots[some], members[blocks.cells[some]]
         white = affine[rivals].reshape(len(slots), -1, d + 1) @ points.take(slots, axis=0).mT
         white = white.reshape(*rivals.shape, d, slots.shape[1])
         logs = log_student(np.einsum("bkdw,bkdw->bkw", white, white), bumps.freedom, d)
-        if missing is not None and n_gaps is not None:
-            for size in np.setdiff1d(n_gaps[slots], [0]):
-                block, slot = np.nonzero(n_gaps[slots] == size)
+        if missing is not None:
+            n_gaps = missing[slots].sum(axis=2)
+            for size in np.setdiff1d(n_gaps, [0]):
+                block, slot = np.nonzero(n_gaps == size)
                 gaps = np.nonzero(missing[slots[block, slot]])[1].reshape(-1, size)
                 own = _log_densities(
                     white[block, :, :, slot], bumps.whiteners, rivals[block], gaps, bumps.freedom

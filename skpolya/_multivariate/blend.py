@@ -15,7 +15,15 @@ from skpolya._multivariate.coordinates import N_FOLDS, View
 from skpolya._multivariate.forest import Forest
 from skpolya._multivariate.joint import Joint
 from skpolya._multivariate.mapped import Mapped
-from skpolya._multivariate.maps import Folded, Levels, Map, NormalScores, Standardised, Steps
+from skpolya._multivariate.maps import (
+    LEAST_STRETCH_START,
+    Folded,
+    Levels,
+    Map,
+    NormalScores,
+    Standardised,
+    Steps,
+)
 from skpolya._multivariate.out_of_bag import OutOfBag, find_lone_levels
 from skpolya._multivariate.plane import Plane
 from skpolya._multivariate.points import Points
@@ -31,6 +39,7 @@ from skpolya._univariate.ensemble import fit_column
 _BASE_PARAMETERS = 4.0  # About how many a margin has before its trees,
 _FREE_SPLITS = 0.6  # and the share of their splits that shrinkage leaves free.
 _MOSTLY_FLAT = 0.9  # The rest of a column of classes is taken to depend on nothing but its class.
+_LEAST_SCALE = 0.25  # Of the spread of the rows outside flat cells, if one cell holds most.
 _MAX_STEPS = 32  # More values than this keep their order instead.
 
 
@@ -48,7 +57,7 @@ def _fit_margins(columns: dict[int, Column], settings: Settings) -> dict[int, Fi
 def _linear(column: Column, may_fold: bool) -> Standardised | None:
     """Return the column's linear map, unless its bounds forbid one."""
     low, centre, high = column.quantile(np.array([0.16, 0.5, 0.84]))
-    scale = max(high / 2 - low / 2, column.summary.frame()[1] / 4)
+    scale = max(high / 2 - low / 2, column.summary.frame()[1] * _LEAST_SCALE)
     if np.isinf(column.bounds).all():
         return Standardised(centre, scale)
     if column.periodic or (may_fold and np.isfinite(column.bounds).all()):
@@ -87,7 +96,7 @@ def _views(
     points: Points, domain: Domain, margins: dict[int, Fit], trial: Array, has_kernel: bool
 ) -> list[View]:
     """Return the ways to map the columns: to normal scores, and linearly where they may be."""
-    start = max(2.5, -ndtri(1 / max(points.total, 2)))
+    start = max(LEAST_STRETCH_START, -ndtri(1 / max(points.total, 2)))
     scores: list[Map | None] = []
     linear: list[Map | None] = []
     for k, (column, x) in enumerate(zip(points.columns, points.rows.T, strict=True)):

@@ -16,6 +16,7 @@ _RAREST = 1e-12  # No class is less likely in any cell.
 _LEEWAY = 2.0  # How many times a large cell's own variance its prior may be.
 _FLUKE = 4.0  # And e^(4/m) times more with m + 1 rows, which look that narrow once in ten or more.
 _SCARCE_ROWS = 100  # A column with so many cells has half its say: fewer would be noise.
+_LANES, _WIDEST = 8, 256  # A block's width is a multiple of the first. Wide ones waste slots.
 _JITTER = 1e-11  # Added to correlation matrices, so that they can be factorised.
 
 
@@ -46,7 +47,7 @@ def scarcity(gaps: Array) -> Array:
     The weights have mean 1, and are equal without gaps.
     """
     boosts = (len(gaps) + _SCARCE_ROWS) / (len(gaps) - gaps.sum(axis=0) + _SCARCE_ROWS)
-    weights = (~gaps * boosts).max(axis=1, initial=1.0)
+    weights = np.broadcast_to(boosts, gaps.shape).max(axis=1, where=~gaps, initial=1.0)
     return weights / weights.mean()
 
 
@@ -61,7 +62,7 @@ class Blocks:
     """
 
     def __init__(self, sizes: Array, n_columns: int) -> None:
-        width = int(np.clip(sizes.mean() / 2, max(8, n_columns), max(256, n_columns))) // 8 * 8
+        width = int(max(np.clip(sizes.mean() / 2, _LANES, _WIDEST), n_columns)) // _LANES * _LANES
         n_blocks, ends = -(-sizes // width), sizes.cumsum()
         self.cells = np.arange(len(sizes)).repeat(n_blocks)
         firsts = np.append(0, n_blocks.cumsum())

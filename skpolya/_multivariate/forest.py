@@ -22,20 +22,25 @@ _PATIENCE = 2  # Idle splits that end a branch. One is too few: clusters may sho
 # How many rows each stage sees.
 _TRIAL_ROWS = 3000  # Enough to tell which views and depths are worth growing,
 _TRIAL_ROWS_A_COLUMN = 100  # unless the table is wide.
+_PLENTY = 20_000  # Rows that are enough for one bump, however wide.
 _COMMON_SHARE = 1 / 8  # The most rows that all of a long table's trees leave out, to judge them.
 _TREE_ROWS = 2**18  # Past this many, each tree takes its own sample of the rows.
-_ROOT_VALUES = 600_000  # In the rows that depth 0 is fitted to, if that leaves 20,000 rows.
+_ROOT_VALUES = 600_000  # In the rows that depth 0 is fitted to, if that leaves plenty.
 _TASK_VALUES = 2**17  # Small trees grow together, until their rows hold so many values.
 
 # How large the forest grows. Each trades accuracy for the time to fit and to score.
 _USUAL_GAIN = 0.1  # Nats a row and column, over depth 0.
 _TREES = 30  # Trees at that gain; their number grows as its root.
 _MAX_TREES = 24
+_MOST_EFFORT = 4.0  # Times the usual gain. More earns no more cells.
 _TREE_VALUES = 5e6  # The most values that the rows of all the trees may hold together.
 _LEAVES = 6  # A tree has about this many leaves at most, times the root of the number of rows,
 _CELLS = 50  # and the forest this many at the usual gain.
 _MODEL_BYTES = 14e6
 _CLUSTER_LEAVES = 32  # However wide the table, the trial's trees may find this many clusters.
+_CLUSTER_ROWS = 4  # Rows a column that it takes to shape one of them.
+_SPLIT_SIZE = 1.5  # The least cell that is split, over the mean leaf that results.
+_LEVELS_A_DOUBLING = 1.5  # Of the rows. Lopsided splits make it more than one.
 _WORTH_GROWING = 0.15  # The share of the trial trees' weight that earns a view more trees.
 _DEEPENING = 0.75  # The share that `_deepen` passes on. All of it overfits a hundred rows.
 _LUCK = 3.0  # Nats that the best of many depths may gain by chance on a long table's few judges.
@@ -48,13 +53,13 @@ def _most_leaves(view: View, n_rows: int, share: float = 1.0) -> float:
     A wide table may pass the memory by a few cells, if it has the rows to shape them.
     """
     affordable = share * _MODEL_BYTES / N_FOLDS / view.cell_bytes
-    few = min(n_rows / 4 / max(len(view.floor), 1), _CLUSTER_LEAVES / 2)
+    few = min(n_rows / _CLUSTER_ROWS / max(len(view.floor), 1), _CLUSTER_LEAVES / 2)
     return min(_LEAVES * np.sqrt(n_rows), max(affordable, few))
 
 
 def _fewest(evidence: float, n_leaves: float) -> float:
     """Return the size below which cells stay whole, if a tree is to have about ``n_leaves``."""
-    return 1.5 * evidence * (1 - 1 / N_FOLDS) / max(n_leaves, _CLUSTER_LEAVES)
+    return _SPLIT_SIZE * evidence * (1 - 1 / N_FOLDS) / max(n_leaves, _CLUSTER_LEAVES)
 
 
 def _deepen(weights: Array) -> None:
@@ -86,7 +91,7 @@ class Forest:
     def __init__(self, points: Points, settings: Settings, is_pair: bool) -> None:
         self._points, self._settings, self._is_pair = points, settings, is_pair
         rng, (n_points, self._width) = np.random.default_rng(settings.seed(100)), points.rows.shape
-        size = int(np.clip(_TRIAL_ROWS_A_COLUMN * self._width, _TRIAL_ROWS, 20_000))
+        size = int(np.clip(_TRIAL_ROWS_A_COLUMN * self._width, _TRIAL_ROWS, _PLENTY))
         self._is_long = n_points > 2 * size
         positions, counts = thin(points.counts, size if self._is_long else n_points, rng)
         order = rng.permutation(len(positions))
@@ -94,6 +99,7 @@ class Forest:
         self.folds = rng.integers(N_FOLDS, size=(n_points,), dtype=np.int8)
         self.folds[self.checked] = np.arange(len(order)) % N_FOLDS
         self.trial = Sample(points.rows[self.checked], counts[order], self.folds[self.checked])
+        # What each row counts for when the members are weighed.
         self._say = self.trial.counts * scarcity(np.isnan(self.trial.X))
         self.candidates: list[Candidates] = []
         self.common_scores = np.zeros(0)
@@ -148,7 +154,10 @@ class Forest:
         In the trial its ``last`` depth with weight, counted from 0, was enough. It had this
         ``share`` of the weight of all the trees, which had this ``gain`` a row and column.
         """
-        n_rows, effort = min(len(self.folds), _TREE_ROWS), np.clip(gain / _USUAL_GAIN, 0, 4)
+        n_rows, effort = (
+            min(len(self.folds), _TREE_ROWS),
+            np.clip(gain / _USUAL_GAIN, 0, _MOST_EFFORT),
+        )
         plan, growth = own.batches[0].plan, n_rows / len(self.trial.X)
         n_leaves = _most_leaves(own.view, n_rows, share)
         n_cells = min(own.n_cells()[last] / N_FOLDS * growth, n_leaves)
@@ -159,7 +168,7 @@ class Forest:
             evidence = self._points.total * n_rows / len(self.folds)
             plan = plan._replace(fewest=_fewest(evidence, n_leaves))
         if plan.depths[-1] == DEEPEST:
-            deepest = own.depths[last] + 1 + 1.5 * np.log2(growth)
+            deepest = own.depths[last] + 1 + _LEVELS_A_DOUBLING * np.log2(growth)
             plan = plan._replace(depths=_DEPTHS[: _DEPTHS.searchsorted(deepest) + 1])
         return plan, N_FOLDS * max(round(n_trees / N_FOLDS), 1)
 
@@ -218,12 +227,10 @@ class Forest:
         """Fit a member of one shape to all the rows; clusters only to those of the trial."""
         rng = np.random.default_rng(self._settings.seed(106))
         if member.depths.any():
-            rows, n_bytes = (
-                view.rows(self.trial, rng)[0],
-                view.cell_bytes * len(member.bagged[0].weights),
-            )
+            rows = view.rows(self.trial, rng)[0]
+            n_bytes = view.cell_bytes * len(member.bagged[0].weights)
             trees = member.cells[: 1 + int(_MODEL_BYTES / N_FOLDS / n_bytes)]
             return [fit_pooled(view, rows, cells, member.ridge) for cells in trees]
-        sample = self._sample(max(_ROOT_VALUES // self._width, 20_000), 107)[1]
+        sample = self._sample(max(_ROOT_VALUES // self._width, _PLENTY), 107)[1]
         root = np.zeros(len(sample.X), np.intp)
         return [fit_pooled(view, view.rows(sample, rng)[0], root, member.ridge)]

@@ -14,6 +14,7 @@ from skpolya._types import Array
 _EASE = 3.0  # Part of the definition of `NormalScores`, as is the next; stored models rely on both.
 _EDGE = 1e-7  # Dependence is held as it is beyond this quantile; the margin goes on falling.
 MAX_CLASSES = 256  # Every cell stores a probability for each class.
+LEAST_STRETCH_START = 2.5  # Scores within it are left normal, however few the rows.
 _RARE = 3.0  # A level with fewer rows says too little of the other columns to have its own class.
 
 

@@ -16,6 +16,8 @@ from skpolya._types import Array
 _SCORE_RANGE = 0.995  # Of the ranks, which bounds the scores.
 _MOST_TILT = 1.0  # In the log density, so that a handful of rows still gives finite draws.
 _TILT = 1.4  # Widens that approximation, which takes the family as known.
+_LEAST_BINS, _BINS_A_LEAF = 1024, 16  # Along an axis, on which draws are read.
+_LEAST_TREES = 16  # That a depth's mean is taken over, however few draws it has.
 _DOUBTFUL_ROWS = 25  # More would widen the bands of small samples further.
 
 
@@ -82,11 +84,11 @@ class PlanePosterior:
         noise = None if self.tilt is None else rng.standard_normal((n_draws, self.tilt.shape[1]))
         for depth in np.unique(depths).tolist():
             forest = self.recipe.forest(depth, histogram, self.periodic)
-            n_bins = max(1024, 16 * 2**depth)
+            n_bins = max(_LEAST_BINS, _BINS_A_LEAF * 2**depth)
             bins = tuple(np.minimum(u * n_bins, n_bins - 1).astype(np.intp))
             bases = {shift: restrict(forest.bases(shift, n_bins), bins) for shift in forest.shifts}
             rows = np.flatnonzero(depths == depth)
-            mean, n_trees = np.zeros(len(X)), max(len(rows), 16)
+            mean, n_trees = np.zeros(len(X)), max(len(rows), _LEAST_TREES)
             for k, (shift, masses) in zip(range(n_trees), draw_trees(forest, rng), strict=False):
                 piece, value, *_ = bases[shift]
                 draw, expected = (

@@ -10,13 +10,14 @@ from skpolya._data.units import fold
 from skpolya._laws.refinement import tabulate
 from skpolya._laws.table import Table
 from skpolya._multivariate.mapped import Mapped
-from skpolya._multivariate.maps import NormalScores
+from skpolya._multivariate.maps import LEAST_STRETCH_START, NormalScores
 from skpolya._multivariate.student import NORMAL, StudentMixture
 from skpolya._records import stored
 from skpolya._tree.interpolation import interpolate, neighbours
 from skpolya._types import Array
 
 _UNIT = np.array([0.0, 1.0])
+_NODES_A_BIN = 64  # Quantiles of the base that a mean is summed over.
 
 
 def _scatter(bins: Array, n_bins: int, periodic: bool, rng: np.random.Generator) -> Array:
@@ -50,10 +51,8 @@ class PlaneSlice:
 
     def logpdf(self, x: Array, rows: Array) -> Array:
         lower, upper, share = neighbours(self.base.cdf(x), self.lines.shape[1], self.periodic)
-        heights = (1 - share) * self._at(self.lines, lower, rows) + share * self._at(
-            self.lines, upper, rows
-        )
-        return np.log(heights) + self.base.logpdf(x)
+        low, high = self._at(self.lines, lower, rows), self._at(self.lines, upper, rows)
+        return np.log((1 - share) * low + share * high) + self.base.logpdf(x)
 
     rough_logpdf = logpdf
 
@@ -61,14 +60,14 @@ class PlaneSlice:
         n_bins, u = self.lines.shape[1], self.base.cdf(x)
         lower, upper, share = neighbours(u, n_bins, self.periodic)
         low, high = self._at(self.lines, lower, rows), self._at(self.lines, upper, rows)
-        below = self._at(self.running, (u * n_bins + 0.5).astype(np.intp), rows)
+        below = self._at(self._running, (u * n_bins + 0.5).astype(np.intp), rows)
         area = below - low * (1 - share) ** 2 / 2 + high * share**2 / 2
         # The tents at the two ends trade an eighth of their mass across the seam, if there is one.
         first, last = (self._at(self.lines, np.full(len(u), k), rows) for k in (0, -1))
         return (area + self.periodic * (last - first) / 8) / n_bins
 
     @cached_property
-    def running(self) -> Array:
+    def _running(self) -> Array:
         """The sums of each line before each bin: (n_lines, n_bins + 1)."""
         return np.pad(self.lines.cumsum(axis=1), [(0, 0), (1, 0)])
 
@@ -79,11 +78,9 @@ class PlaneSlice:
     def sample(self, rows: Array, rng: np.random.Generator) -> Array:
         n_bins = self.lines.shape[1]
         line = self.chosen[(rng.random(len(rows)) < self.weights[1, rows]).astype(np.intp), rows]
-        bins = (
-            self.lines.cumsum().searchsorted((line + rng.random(len(rows))) * n_bins)
-            - line * n_bins
-        )
-        return self.base.ppf(_scatter(bins.clip(0, n_bins - 1), n_bins, self.periodic, rng))
+        places = self.lines.cumsum().searchsorted((line + rng.random(len(rows))) * n_bins)
+        bins = (places - line * n_bins).clip(0, n_bins - 1)
+        return self.base.ppf(_scatter(bins, n_bins, self.periodic, rng))
 
     def landmarks(self) -> Array:
         """Return the base's knots and the middles of the grid's bins."""
@@ -92,12 +89,11 @@ class PlaneSlice:
 
     def mean(self) -> Array:
         n_bins = self.lines.shape[1]
-        u = (np.arange(64 * n_bins) + 0.5) / (64 * n_bins)
+        u = (np.arange(_NODES_A_BIN * n_bins) + 0.5) / (_NODES_A_BIN * n_bins)
         lower, upper, share = neighbours(u, n_bins, self.periodic)
         x = self.base.ppf(u) / len(u)
-        moments = np.bincount(lower, x * (1 - share), n_bins) + np.bincount(
-            upper, x * share, n_bins
-        )
+        moments = np.bincount(lower, x * (1 - share), n_bins)
+        moments += np.bincount(upper, x * share, n_bins)
         return (self.weights * (self.lines @ moments)[self.chosen]).sum(axis=0)
 
 
@@ -145,7 +141,7 @@ class Plane:
             (left, right),
         )
         normal = StudentMixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)), NORMAL)
-        return Mapped((NormalScores(margin, 2.5),), (normal,))
+        return Mapped((NormalScores(margin, LEAST_STRETCH_START),), (normal,))
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         ends = self.heights.cumsum(dtype=float)

@@ -17,16 +17,22 @@ _ODDS = np.geomspace(1e-10, 100, 37)  # Of the shrinkage, to choose from.
 _THINNEST = 1e-10  # No eigenvalue of a correlation matrix counts as less.
 _FACTOR_PRICE = 5.0  # Nats that factors must gain, since they cost an eigendecomposition a step.
 _FARTHEST = 1e4  # Rows further out are drawn in. Their Student weights are next to nothing.
-_MAX_STEPS = 8
+_USUAL_FREEDOM = 8.0  # Until ν is chosen, which takes at most so many rows:
+_FREEDOM_ROWS = 4096
+_N_FOLDS = 3  # Each costs a few eigendecompositions.
+_LEAST_NOISE = 0.03  # Of a column's deviation. Factors that explained all of it would be singular.
+_EDGE_MARGIN = 1.1  # The largest eigenvalue of noise strays a little past its limit.
+_REACH, _GAP_REACH = 2.0, 6.0  # Usual distances, past which a row counts for less.
+_MAX_STEPS, _SETTLED = 8, 2e-3  # Reweighting ends once it moves the height so many nats a column.
 _GAP_STEPS = 30  # Enough for the draws to settle where half of a column is missing.
 _GAP_SETTLING = 6  # An emptier column gets so many steps over its share of cells,
 _MOST_GAP_STEPS, _GAP_WORK = 600, 12_000  # up to the first, and to the second over the width.
-_GAP_ROWS = 4000  # Those steps see about this many rows.
+_GAP_ROWS, _GAP_ROWS_A_COLUMN = 4000, 20  # Those steps see about the larger number of rows.
 
 
 def _edge(n_columns: int, n_rows: float) -> float:
     """Return a little more than the Marchenko–Pastur law's largest eigenvalue over its mean."""
-    return 1.1 * (1 + np.sqrt(n_columns / n_rows)) ** 2
+    return _EDGE_MARGIN * (1 + np.sqrt(n_columns / n_rows)) ** 2
 
 
 def _target(spectrum: Array, n_rows: float, factors: bool) -> Array:
@@ -71,11 +77,12 @@ def _noise(covariance: Array, n_rows: float) -> Array:
         spectrum, axes = _spectrum(covariance, noise)
         level = _target(spectrum, n_rows, True)[0]
         is_factor = spectrum > level * _edge(len(noise), n_rows)
-        noise = (noise * np.sqrt(axes**2 @ np.where(is_factor, level, spectrum))).clip(0.03)
+        unexplained = np.sqrt(axes**2 @ np.where(is_factor, level, spectrum))
+        noise = (noise * unexplained).clip(_LEAST_NOISE)
     return noise
 
 
-def _tempered(z: Array, counts: Array, reach: float = 2.0) -> Array:
+def _tempered(z: Array, counts: Array, reach: float = _REACH) -> Array:
     """Return the ``counts``, lessened for rows over ``reach`` times the usual distance out."""
     radii = (z**2).mean(axis=1)
     return counts / np.maximum(1, radii / (reach**2 * np.median(radii) + 1e-12))
@@ -83,15 +90,15 @@ def _tempered(z: Array, counts: Array, reach: float = 2.0) -> Array:
 
 def choose_ridge(z: Array, counts: Array) -> Ridge:
     """Choose by cross-validating one Student bump on the rows ``z`` (n, d), in random order."""
-    if z.shape[1] < 2 or len(z) < 3:
+    if z.shape[1] < 2 or len(z) < _N_FOLDS:
         return Ridge(1.0, None)
     z = z.clip(-_FARTHEST, _FARTHEST)
     weights = _tempered(z, counts)
     z = z - weights @ z / weights.sum()
     z /= np.sqrt(np.maximum(weights @ z**2 / weights.sum(), 1e-12))
-    shares, folds = _ODDS / (1 + _ODDS), np.arange(len(z)) % 3
+    shares, folds = _ODDS / (1 + _ODDS), np.arange(len(z)) % _N_FOLDS
     values, noises = np.zeros((2, len(shares))), []
-    for fold in range(3):
+    for fold in range(_N_FOLDS):
         seen, n_rows = folds != fold, counts[folds != fold].sum()
         own = weights[seen] / weights[seen].sum()
         centre = own @ z[seen]
@@ -100,10 +107,10 @@ def choose_ridge(z: Array, counts: Array) -> Ridge:
         noises.append(_noise(covariance, n_rows))
         for factors, noise in enumerate((np.ones(z.shape[1]), noises[-1])):
             spectrum, axes = _spectrum(covariance, noise)
-            shrunk = spectrum + shares[:, None] * (
-                _target(spectrum, n_rows, factors > 0) - spectrum
-            )
-            logs = log_student((1 / shrunk) @ (axes.T / noise @ test.T) ** 2, 8.0, len(noise))
+            target = _target(spectrum, n_rows, factors > 0)
+            shrunk = spectrum + shares[:, None] * (target - spectrum)
+            squares = (1 / shrunk) @ (axes.T / noise @ test.T) ** 2
+            logs = log_student(squares, _USUAL_FREEDOM, len(noise))
             logs -= np.log(shrunk).sum(axis=1, keepdims=True) / 2 + np.log(noise).sum()
             values[factors] += logs @ counts[~seen]
     factors, best = divmod(int((values - [[0], [_FACTOR_PRICE]]).argmax()), len(shares))
@@ -122,7 +129,7 @@ def _best_freedom(squares: Array, counts: Array, n_columns: int) -> float:
 
 def fit_bump(z: Array, counts: Array, ridge: Ridge, floor: Array) -> StudentMixture:
     """Fit one Student law to complete rows by reweighting them, and choose its ν on the way."""
-    (_, d), total, freedom = z.shape, counts.sum(), 8.0
+    d, total, freedom = z.shape[1], counts.sum(), _USUAL_FREEDOM
     if not d:
         return StudentMixture(np.ones(1), np.zeros((1, 0)), np.zeros((1, 0, 0)), freedom)
     z, previous = z.clip(-_FARTHEST, _FARTHEST), np.inf
@@ -134,12 +141,12 @@ def fit_bump(z: Array, counts: Array, ridge: Ridge, floor: Array) -> StudentMixt
         covariance = residuals.T * weights @ residuals / (weights.sum() * max(1 - 1 / total, 0.5))
         whiteners = whiten(ridge.apply(covariance, total)[None], floor)
         log_height = np.log(whiteners[0].diagonal()).sum()
-        if step > 2 and abs(log_height - previous) < 2e-3 * d:
+        if step > 2 and abs(log_height - previous) < _SETTLED * d:
             break
         white, previous = residuals @ whiteners[0].T, log_height
         squares = np.einsum("nd,nd->n", white, white)
         if step % 3 == 1:
-            freedom = _best_freedom(squares[:4096], counts[:4096], d)
+            freedom = _best_freedom(squares[:_FREEDOM_ROWS], counts[:_FREEDOM_ROWS], d)
         weights = counts / (freedom + squares)
     return StudentMixture(np.ones(1), mean[None], whiteners, freedom)
 
@@ -151,13 +158,14 @@ def first_draws(rows: Rows, floor: Array, rng: np.random.Generator) -> Rows:
         return rows
     d = missing.shape[1]
     z = np.where(missing, rng.standard_normal(missing.shape), rows.z.clip(-_FARTHEST, _FARTHEST))
-    some = slice(None, None, 1 + len(z) // max(_GAP_ROWS, 20 * d))
+    some = slice(None, None, 1 + len(z) // max(_GAP_ROWS, _GAP_ROWS_A_COLUMN * d))
+    # Next to no shrinkage, unless the columns are nearly as many as the rows.
     ridge = Ridge(min(d / len(z[some]), 0.6) ** 4, None)
     # Each step closes only the share of the distance that the emptiest column has of its cells.
     present, most = 1 - missing.mean(axis=0).max() + 1e-9, min(_MOST_GAP_STEPS, _GAP_WORK // d)
     n_steps = max(_GAP_STEPS, int(min(_GAP_SETTLING / present, most)))
     for seen in [some] * n_steps + [slice(None)]:
-        weights = _tempered(z[some], rows.counts[some], reach=6.0)
+        weights = _tempered(z[some], rows.counts[some], _GAP_REACH)
         mean = weights @ z[some] / weights.sum()
         covariance = (z[some] - mean).T * weights @ (z[some] - mean) / weights.sum()
         whiteners = whiten(ridge.apply(covariance, len(z))[None], floor)

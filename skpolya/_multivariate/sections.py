@@ -1,11 +1,12 @@
 """The law of one column of a Student mixture, given the rest of each of some rows."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import ndtr, softmax, stdtr, stdtrit
 
 from skpolya._arrays import log_sum
 from skpolya._multivariate.maps import Folded, NormalScores, NumericMap, Standardised, stretch
@@ -19,6 +20,8 @@ _NO_MASS = 1e-7  # A cell with less of a row's mass is left out of its quantiles
 _NO_DENSITY = 1e-12  # And one with less than this is left out of its density too.
 _SCALES_AN_OCTAVE = 3  # Cells are merged if their scales round alike,
 _PLACES_A_SCALE = 2.0  # and their locations too. The cdf then moves by about 10⁻⁴.
+_MEAN_SCORES = np.linspace(-4.8, 4.8, 49)  # They leave out about a millionth of the mass.
+_OCTAVES = np.arange(-1, 24)  # Of a cell's scale: the distances at which its law is traced.
 _BLOCK = 2**19  # Pairs of a row and a cell that are held at once.
 
 
@@ -44,11 +47,8 @@ def _condense(section: Section, weights: Array) -> _Components:
         order = (keys := rows << 43 | (octaves.astype(np.int64) % 4096) << 31 | places).argsort()
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         parts, locations, scales = masses[order], locations[order], scales[order]
-        rows, masses, firsts = (
-            rows[order[starts]],
-            np.add.reduceat(parts, starts),
-            locations[starts],
-        )
+        rows, firsts = rows[order[starts]], locations[starts]
+        masses = np.add.reduceat(parts, starts)
         offsets = locations - firsts.repeat(np.diff(starts, append=len(order)))
         shifts = np.add.reduceat(parts * offsets, starts) / masses
         between = np.add.reduceat(parts * offsets**2, starts) / masses - shifts**2
@@ -115,6 +115,10 @@ class StudentSlice:
     @property
     def _n_components(self) -> int:
         return len(self._parts.weights)
+
+    @cached_property
+    def _ends(self) -> Array:
+        return self._parts.weights.cumsum()
 
     def _forward(self, x: Array) -> tuple[Array, Array]:
         z, log_slope = self._map.forward(x)
@@ -207,9 +211,7 @@ class StudentSlice:
         return self._backward(low), self._backward(high)
 
     def sample(self, rows: Array, rng: np.random.Generator) -> Array:
-        sizes, weights, locations, scales = self._parts
-        if not hasattr(self, "_ends"):
-            self._ends = weights.cumsum()
+        sizes, _, locations, scales = self._parts
         k = self._ends.searchsorted(rows + rng.random(len(rows)))
         k = k.clip(self._starts[rows], self._starts[rows] + sizes[rows] - 1)
         return self._backward(locations[k] + scales[k] * rng.standard_t(self._freedom[rows]))
@@ -220,10 +222,9 @@ class StudentSlice:
         if type(self._map) is Standardised:
             return self._backward(self._reduce(lambda _, k: weights[k] * locations[k], rows))
         # The trapezoid rule over the normal scores of each component's quantiles.
-        scores = np.linspace(-4.8, 4.8, 49)
-        masses = np.exp(-(scores**2) / 2) / np.exp(-(scores**2) / 2).sum()
+        masses = softmax(-(_MEAN_SCORES**2) / 2)
         freedoms, which = np.unique(self._freedom, return_inverse=True)
-        nodes = stdtrit(freedoms[:, None], ndtr(scores))
+        nodes = stdtrit(freedoms[:, None], ndtr(_MEAN_SCORES))
 
         def moments(i: Array, k: Array) -> Array:
             z = locations[k, None] + scales[k, None] * nodes[which[i]]
@@ -234,7 +235,7 @@ class StudentSlice:
     def landmarks(self) -> Array:
         """Return points that trace every component, from its peak far into its tails."""
         _, _, locations, scales = self._parts
-        distances = np.exp2(np.arange(-1, 24))[:, None] * np.exp2(np.log2(scales).round())
+        distances = np.exp2(_OCTAVES)[:, None] * np.exp2(np.log2(scales).round())
         steps = distances / 2  # Rounding to these merges the points of like components.
         z = np.unique(
             [np.round((locations + side * distances) / steps) * steps for side in (-1, 1)]

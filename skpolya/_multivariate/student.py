@@ -14,6 +14,7 @@ from skpolya._records import stored
 from skpolya._types import Array
 
 NORMAL = 1e6  # The degrees of freedom that stand for a normal law.
+_SHORT_ROW = 32  # NumPy reduces shorter rows slowly, so they are summed the other way round.
 _BLOCK = 2**16  # Numbers in a temporary that should stay in cache.
 
 
@@ -143,8 +144,7 @@ class StudentMixture:
         for rows, gaps in self._blocks(z):
             totals = []
             for _, logs, _ in self._terms(z[rows], classes[rows], gaps):
-                # NumPy reduces short rows slowly, so few cells are summed the other way round.
-                if logs.shape[1] < 32:
+                if logs.shape[1] < _SHORT_ROW:
                     totals.append(log_sum(np.ascontiguousarray(logs.T)))
                     continue
                 peak = logs.max(axis=1)

@@ -20,6 +20,8 @@ from skpolya._types import Array
 
 MAX_PAIR_DEPTH = 9
 _FAINT_ROWS = 0.2  # A leaf that expects fewer rows than this fades out.
+_N_SWEEPS = 16  # Of each depth's chains, unless they mix badly.
+_LEAST_BINS = 128  # An axis. Fewer would show as facets on a shallow forest.
 _STRETCH = 2**21  # Rows that repay a histogram of their own.
 
 
@@ -136,7 +138,7 @@ def _read_off(
     heights, held_out = [], []
     for forest, run in zip(chains.forests, chains.runs, strict=True):
         size = forest.histograms.shape[1]
-        mean = forest.mean_density(run.masses[0], max(size, 128))
+        mean = forest.mean_density(run.masses[0], max(size, _LEAST_BINS))
         ratios = run.held_out[0][tuple((corners * size).astype(np.intp))]
         faint = _FAINT_ROWS * 4 ** forest.axes[0].depth / n_rows
         heights.append(_faded(mean, faint) / (mass := _faded(mean, faint).mean()))
@@ -175,7 +177,7 @@ def fit_tensor(
     if settings.is_noiseless:
         histogram = coarsen(histogram, 2 << depths[-1])
     forests = [settings.recipe.forest(int(d), histogram, periodic) for d in depths]
-    chains = Chains(forests, 16, settings)
+    chains = Chains(forests, _N_SWEEPS, settings)
 
     corners = np.array(np.divmod(cells, n_bins)) / n_bins
     pairs = list(zip(bases, checked[whole].T, strict=True))

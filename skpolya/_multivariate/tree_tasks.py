@@ -12,6 +12,8 @@ from skpolya._types import Array
 
 DEEPEST = 20  # Lopsided splits need more levels than the rows' logarithm.
 _MAX_AXES = 24  # Splits are chosen among so many principal axes; their cost grows as the cube.
+_LEAST_AXES = 4  # However few the rows.
+_FARTHEST = 10.0  # Rows are drawn in to this, so that an outlier earns no principal axis.
 _ROWS_AN_AXIS = 25  # With fewer, a Gibbs step would hold each row where it is.
 _ROWS_A_SPLIT = 1.5  # A cell is split if it has this many rows for each axis, and for two more.
 _FINEST_SHARE = 0.01  # Or if it has this share of all the rows, as a cluster in a small table may.
@@ -51,7 +53,7 @@ class Batch(NamedTuple):
 def count_axes(rows: Rows) -> int:
     """Return the number of directions among which splits are sought."""
     affordable = min(rows.counts.sum(), len(rows.z)) / _ROWS_AN_AXIS
-    return min(int(np.clip(affordable, 4, _MAX_AXES)), rows.z.shape[1])
+    return min(int(np.clip(affordable, _LEAST_AXES, _MAX_AXES)), rows.z.shape[1])
 
 
 def partition_rows(
@@ -60,7 +62,7 @@ def partition_rows(
     """Grow trees, on the principal axes if the columns are too many."""
     floor, n_axes = view.floor, count_axes(rows)
     if n_axes < len(floor):
-        covariance = np.cov(rows.z.clip(-10, 10).T, aweights=rows.counts, ddof=0)
+        covariance = np.cov(rows.z.clip(-_FARTHEST, _FARTHEST).T, aweights=rows.counts, ddof=0)
         axes = np.linalg.eigh(covariance)[1][:, -n_axes:]
         rows, missing, floor = rows._replace(z=rows.z @ axes), None, floor @ axes**2
     enough = _ROWS_A_SPLIT * (n_axes + 2) + rows.classes.shape[1]

@@ -11,6 +11,7 @@ from skpolya._types import Array
 _LEAST_WEIGHT = 0.02  # A lighter member is not worth its time to score.
 _N_ERRORS = 2.5  # Standard errors by which a gain is beyond doubt.
 _WORST_ROW = 5.0  # Nats. No row counts for more in that test, or one outlier would decide it.
+_EM_STEPS = 6  # Enough to share a dropped member's weight among the others.
 _MOST_BYTES = 18e6  # Deeper cuts are dropped until the trees fit in this.
 
 
@@ -58,7 +59,7 @@ def choose_weights(members: Members, counts: Array, total: float) -> Array:
             return weights
         own, sizes = densities[kept], members.n_bytes[kept]
         rivals = weights[kept] * (1 - np.eye(len(kept)))  # Each row lacks one member.
-        for _ in range(6):  # EM steps, which share its weight among the others.
+        for _ in range(_EM_STEPS):
             rivals *= shares / (rivals @ own) @ own.T
         surplus = (np.log(weights[kept] @ own) - np.log(rivals @ own)) @ shares
         surplus -= members.prices[kept] + 1 / counts.sum()
