@@ -286,3 +286,13 @@ def test_laws_of_many_levels_need_little_more_memory_than_they_hold(rng):
     assert peak < 1.5 * laws.probabilities.nbytes
     assert_allclose(entropies, stats.entropy(laws.probabilities, axis=1))
     assert np.mean(drawn < 1000) == pytest.approx(0.5, abs=0.03)
+
+
+def test_merging_cells_hardly_moves_a_conditional_law(monkeypatch, rng):
+    X = curved(rng, 1500, 4)
+    model = PolyaForestDensity().fit(X)
+    merged = model.conditional(X[:40, 1:], 0)
+    x = merged.ppf(np.linspace(0.02, 0.98, 9)[:, None])
+    monkeypatch.setattr("skpolya._multivariate.sections._FEW_CELLS", 10**9)
+    errors = np.abs(merged.cdf(x) - model.conditional(X[:40, 1:], 0).cdf(x))
+    assert 1e-6 < errors.mean() < 2e-4 and errors.max() < 3e-3
