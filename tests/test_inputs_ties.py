@@ -63,6 +63,18 @@ def test_duplicates_are_not_fresh_evidence(Estimator, rng, kind):
     assert n_peaks(estimator, -3, 3, 0.05) == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_dozen_rows_with_large_whole_weights_fit_as_with_fractions(Estimator, seed):
+    rng = np.random.default_rng(seed)
+    X, people = rng.normal(size=(40, 1)), np.ceil(5000 * rng.lognormal(0, 0.3, 40))
+    grid = column(np.linspace(-4, 4, 2000))
+    whole, fractions = (
+        Estimator().fit(X, sample_weight=weights).pdf(grid)
+        for weights in (people, people / people.mean())
+    )
+    assert np.abs(whole - fractions).sum() < 0.1 * fractions.sum()
+
+
 @pytest.mark.parametrize("d", [2, 4])
 @pytest.mark.parametrize("kind", ["repeats", "rounded"])
 def test_ties_in_several_columns(Estimator, rng, d, kind):

@@ -14,7 +14,7 @@ _CAPPED_CHI_SQUARE = 0.68  # The mean of a χ² of one degree of freedom, capped
 _FEW_LEVELS = (10, 20)  # Below, rough counts are facts about the levels; above, they are noise.
 _LEVELS_A_WINDOW = 40  # Windows widen, to find duplicates in runs, while this many span the rows.
 _ROUGH = (0.04, 0.12)  # A normal rounded to half, and to one, standard deviation gives 0.01, 0.11.
-_LEAST_EVIDENCE = 200  # However heaped, a long column keeps this many rows' worth.
+_LEAST_EVIDENCE = 200  # However heaped, a column of so many values keeps this many rows' worth.
 
 
 class Roughness(NamedTuple):
@@ -91,6 +91,6 @@ def measure_roughness(column: Ranked, period: Array | None) -> Roughness:
         if trust := ramp(n_levels / n_steps / _LEVELS_A_WINDOW, 0.5, 1):
             wider = _Residuals.of(column, at, n_steps * steps, period)
             dispersion = max(dispersion, float(wider.dispersion(weights) ** trust))
-    least = min(4 * np.sqrt(column.total), _LEAST_EVIDENCE)
+    least = min(4 * np.sqrt(column.total), len(column.values), _LEAST_EVIDENCE)
     ceiling = column.total / max(n_levels, least)
     return Roughness(flatness, max(min(dispersion, ceiling), 1.0) ** many)
