@@ -117,14 +117,14 @@ class Summary(NamedTuple):
             centre + scale * np.sinh(np.linspace(low, high, size // 6)[1:-1])
         )
         gaps, ends = self.gaps(), [0, len(self.knots)]
-        keep = np.concatenate(
-            [self.below.searchsorted(ranks), beside - 1, beside, gaps, gaps + 1, ends]
-        )
-        keep = np.unique(keep.clip(0, len(self.knots) - 1))
+        is_kept = np.zeros(len(self.knots), bool)
+        for some in (self.below.searchsorted(ranks), beside - 1, beside, gaps, gaps + 1, ends):
+            is_kept.put(some, True, mode="clip")
         for _ in range(_MAX_REFINEMENTS):
-            if not len(corners := self._corners(keep)):
+            if not len(corners := self._corners(np.flatnonzero(is_kept))):
                 break
-            keep = np.union1d(keep, corners)
+            is_kept[corners] = True
+        keep = np.flatnonzero(is_kept)
         return Summary(self.knots[keep], self.below[keep], self.total)
 
     def bins(self, bounds: Array) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """The density of one column, compiled into a table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import exprel
@@ -78,22 +79,23 @@ class Table:
             stretch = np.log(half_distance + scale / 2) - np.log(scale / 2)
         return side, np.where(half_distance == 0, 0.0, stretch)
 
+    @cached_property
+    def _cells(self) -> Array:
+        """The left end and width of each cell, and the log density there and its rise across it:
+        (4, n_knots + 1). The first and last stand for the tails, and are flat."""
+        widths, rises = np.diff(self.knots), np.diff(self.log_values)
+        starts = np.append(self.log_values[0], self.log_values)
+        lefts = np.concatenate([[0], self.knots[:-1], [0]])
+        return np.array([lefts, np.pad(widths, 1, constant_values=1), starts, np.pad(rises, 1)])
+
     def _place(self, x: Array, cell: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the log density at the start of each cell, its rise up to x, the share of the
+        """Return the log density at the start of each cell, its rise across it, the share of the
         cell's width that lies before x, and the positions of the points beyond the knots."""
         beyond = np.flatnonzero((cell == 0) | (cell == len(self.knots)))
-        before = cell - 1
-        left, start = (
-            self.knots.take(before, mode="clip"),
-            self.log_values.take(before, mode="clip"),
-        )
-        width = self.knots.take(cell, mode="clip") - left
-        width[beyond] = 1.0
-        left[beyond] = 0.0
-        share = x - left
+        left, width, start, rise = (each.take(cell, mode="clip") for each in self._cells)
+        share = np.subtract(x, left, out=left)
         share /= width
         share[beyond] = 0.0
-        rise = self.log_values.take(cell, mode="clip") - start
         return start, rise, share, beyond
 
     def logpdf(self, x: Array) -> Array:
