@@ -76,5 +76,14 @@ def choose(weights: Array, rng: np.random.Generator) -> Array:
     return (weights[:-1].cumsum(axis=0) < rng.random(weights.shape[1])).sum(axis=0)
 
 
+def sum_over_lags(covariances: Array) -> Array:
+    """Sum autocovariances (n_lags, ...), from lag 0, over all lags of either sign.
+
+    Noise is cut off by Geyer's initial monotone sequence.
+    """
+    pairs = covariances[:-1:2] + covariances[1::2]
+    return 2 * np.minimum.accumulate(pairs.clip(0)).sum(axis=0) - covariances[0]
+
+
 # NumPy's defaults, for public methods: densities underflow, whatever the caller's np.errstate.
 default_errstate = np.errstate(divide="warn", over="warn", invalid="warn", under="ignore")

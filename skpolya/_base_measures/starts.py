@@ -21,6 +21,9 @@ _LEVELS = (np.arange(48) + 0.5) / 48  # The quantiles on which they are judged.
 _MAX_EVIDENCE = 100  # Rows' worth. With more, the choice would jump from one scale to the next.
 _BEND_PRICE = 100.0  # Over n: nats against a sharp bend, which a few rows can favour by chance.
 _BULK_REACH = 1.5  # Rows this many central ranges from the middle are outliers to a flat base.
+_END_RANKS = np.array([0, 4, 20])  # The outermost rows, and the next, whose spacings are compared.
+_MAX_THINNING = 6.0  # The most by which that ratio widens a shoulder.
+_NEAR_BOUND = 8.0  # Rows that stop within so many spacings of a bound are taken to reach it.
 _SHOULDER = 0.35  # A flat base's shoulder, in spacings of the outermost rows.
 _LEAST_SHOULDER = 2.0  # In deviations over n: a few rows may stop abruptly by chance.
 _EDGE_ROWS = 10  # Mixtures are also tried cut off at an end, if this many outermost rows
@@ -43,14 +46,14 @@ def _flat_base(summary: Summary, bounds: Array) -> Base:
     low, high = summary.quantile([0.02, 0.98])
     bulk = np.abs(summary.knots - (low + high) / 2) <= _BULK_REACH * (high - low) + 2
     knots, below = summary.knots[bulk], summary.below[bulk]
-    ranks = np.array([0, 4, 20]) * min(1, (below[-1] - below[0]) / 40)
+    ranks = _END_RANKS * min(1, (below[-1] - below[0]) / 2 / _END_RANKS[-1])
     ends, shoulders = [], []
     for ranks_in, bound in zip((below[0] + ranks, below[-1] - ranks), bounds, strict=True):
         x = np.interp(ranks_in, below, knots)
         outer, inner = np.abs(np.diff(x)) / np.maximum(np.diff(ranks), 1)
-        thinning = min(max(outer / (inner or 1.0), 1), 6)
+        thinning = min(max(outer / (inner or 1.0), 1), _MAX_THINNING)
         shoulders.append(np.hypot(_SHOULDER * outer * thinning, _LEAST_SHOULDER / summary.total))
-        ends.append(bound if abs(bound - x[0]) <= 8 * outer else x[0])
+        ends.append(bound if abs(bound - x[0]) <= _NEAR_BOUND * outer else x[0])
     half = (ends[1] - ends[0]) / 2 or 1.0
     shapes = np.log(np.maximum(np.divide(shoulders, half), 1e-9))
     return Base.single("plateau", list(shapes), (ends[0] + ends[1]) / 2, half, bounds)
@@ -108,7 +111,11 @@ def cut_scale(scale: Scale) -> Scale | None:
 
 
 def family_start(name: str, scale: Scale) -> Base:
-    """Start a family with a support that covers the flat base's."""
+    """Start a family with a support that covers the flat base's.
+
+    Its shape is a rough match to how far the rows lean to one side, clipped to where scoring is
+    stable. The climb decides the fit, so these numbers only set how long it takes.
+    """
     flat = scale.flat
     if name == "uniform":
         return (

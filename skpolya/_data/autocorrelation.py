@@ -3,7 +3,7 @@
 import numpy as np
 import scipy  # Its subpackages load on first use, so that workers start sooner.
 
-from skpolya._arrays import make_locator
+from skpolya._arrays import make_locator, sum_over_lags
 from skpolya._types import Array
 
 _MAX_ROWS = 2**20  # The start of a longer series speaks for it.
@@ -13,7 +13,7 @@ _N_RANKS, _N_BLOCKS = 512, 2**14  # More of either would only cost time.
 
 def _column_time(x: Array) -> float:
     """Return the integrated autocorrelation time of the ranks of ``x``, or of their distance
-    from the middle if that is longer, by Geyer's initial monotone sequence."""
+    from the middle if that is longer."""
     x = x[~np.isnan(x)]
     if len(x) < 4:
         return 1.0
@@ -25,8 +25,7 @@ def _column_time(x: Array) -> float:
     sums = np.add.reduceat(series, np.arange(0, len(x), len(x) // _N_BLOCKS + 1), axis=1)
     size = scipy.fft.next_fast_len(2 * sums.shape[1], real=True)
     covariances = scipy.fft.irfft(np.abs(scipy.fft.rfft(sums, size)) ** 2, size)
-    pairs = covariances[:, : sums.shape[1] // 2 * 2].reshape(2, -1, 2).sum(axis=2)
-    long_run = 2 * np.minimum.accumulate(pairs.clip(0), axis=1).sum(axis=1) - covariances[:, 0]
+    long_run = sum_over_lags(covariances.T[: sums.shape[1]])
     return float((long_run / (np.vecdot(series, series) + 1e-9)).max())
 
 

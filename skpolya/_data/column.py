@@ -18,6 +18,7 @@ from skpolya._types import Array
 _CONSTANT_WIDTH = 3e-3  # Of a constant column's value. Its middle 68% then spans ±0.1%.
 _CONSTANT_ROWS = 400.0  # However many copies there are, they say the same.
 N_KNOTS = 2**14  # The most that a summary keeps.
+_N_OUTERMOST = 2**11  # Points at each end of a long column, of which it may keep any.
 _EDGE_SOFTNESS = 0.004  # Of a cell's width: enough to keep the density continuous.
 _MAX_LEVELS = 2**12  # Repeated values that a model stores; rarer ones are left to the grid.
 
@@ -105,7 +106,8 @@ def summarise_points(points: Array, counts: Array, duplication: float = 1.0) -> 
     if len(points) > 16 * N_KNOTS:
         # Few knots will be kept, so first keep the ends, any heavy point, and every so many others.
         is_kept = counts > counts.sum() / (4 * N_KNOTS)
-        is_kept[:: len(points) // (4 * N_KNOTS)] = is_kept[:N_KNOTS] = is_kept[-N_KNOTS:] = True
+        is_kept[:: len(points) // (4 * N_KNOTS)] = True
+        is_kept[:_N_OUTERMOST] = is_kept[-_N_OUTERMOST:] = True
         kept = np.flatnonzero(is_kept)
         points, counts, runs = points[kept], counts[kept], np.add.reduceat(counts, kept)
     below = runs.cumsum()

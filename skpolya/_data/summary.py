@@ -8,9 +8,18 @@ from skpolya._data.units import Frame
 from skpolya._types import Array
 
 _MAX_GAPS = 1000
+_GAP_ROWS = 0.001  # A gap is judged against this share of the rows on each side, or three of them,
+_GAP_RATIO = 4.0  # and is this much wider: twice that against under six, which bunch by chance.
 _UNEVEN, _UNEVEN_ROWS = 0.3, 4.0  # A share of a stretch's rows, and some more for chance.
 _MAX_REFINEMENTS = 4
 _POLE_RANGE = 1e4  # Milder piles than this are left to the base measures, which need no threshold.
+_POLE_ROWS = 50  # Fewer cannot show a pile.
+_POLE_SHARES = np.array([0.015, 0.06, 0.24])  # Of the rows: the three scales of a pile.
+_POLE_EXCESS = 0.2  # The room must grow as at least this much higher a power than the rows,
+_END_ERRORS, _INNER_ERRORS = (
+    3.0,
+    5.0,
+)  # and by so many errors. Chance favours a spot that is sought.
 
 
 class Summary(NamedTuple):
@@ -45,15 +54,15 @@ class Summary(NamedTuple):
         An end, or the tightest spot between them, is a pole if at each of three scales the room
         round it grows significantly faster than the number of rows in that room.
         """
-        if self.total < 50 or len(self.knots) < 50:
+        if min(self.total, len(self.knots)) < _POLE_ROWS:
             return np.zeros((2, 0))
-        spots = [(self.knots[0], 3.0), (self.knots[-1], 3.0)]
+        spots = [(self.knots[0], _END_ERRORS), (self.knots[-1], _END_ERRORS)]
         levels = np.linspace(0, 1, 51)
         tightest = np.diff(self.quantile(levels)).argmin()
-        if 3 <= tightest < 47:  # Chance favours a spot that was searched for: ask more of it.
+        if 3 <= tightest < 47:  # Away from the ends, look more closely round that fiftieth.
             closer = self.quantile(levels[tightest] + np.linspace(-0.02, 0.04, 31))
-            spots.append((closer[np.diff(closer).argmin()], 5.0))
-        sizes = np.append(3, np.maximum(self.total * np.array([0.015, 0.06, 0.24]), 2))
+            spots.append((closer[np.diff(closer).argmin()], _INNER_ERRORS))
+        sizes = np.append(3, np.maximum(self.total * _POLE_SHARES, 2))
         growth = sizes[1:] / sizes[:-1]
         poles, counts = [], np.gradient(self.below)
         for at, n_errors in spots:
@@ -61,7 +70,7 @@ class Summary(NamedTuple):
             order = distances.argsort()
             radii = np.interp(sizes, counts[order].cumsum(), distances[order])
             margins = np.append(0, n_errors / np.sqrt(sizes[1:3]))
-            needed = growth * np.maximum(growth**0.2, np.exp(margins))
+            needed = growth * np.maximum(growth**_POLE_EXCESS, np.exp(margins))
             is_extreme = radii[-1] >= _POLE_RANGE * growth.prod() * radii[0]
             if is_extreme and (radii[1:] >= needed * radii[:-1]).all():
                 poles.append([at, max(radii[0], 1e-100 * radii[-1], 4 * np.spacing(abs(at)))])
@@ -71,11 +80,13 @@ class Summary(NamedTuple):
         """Return the knots that are followed by a gap far wider than the few rows beside it."""
         widths = np.diff(self.knots)
         at = np.sort(np.argpartition(-widths, min(_MAX_GAPS, len(widths)) - 1)[:_MAX_GAPS])
-        few = max(3, self.total / 1000)
+        few = max(3, _GAP_ROWS * self.total)
         before = self.knots[at] - np.interp(self.below[at] - few, self.below, self.knots)
         after = np.interp(self.below[at + 1] + few, self.below, self.knots) - self.knots[at + 1]
         is_empty = self.below[at + 1] - self.below[at] < few
-        return at[is_empty & (widths[at] > (4 + 4 * (few < 6)) * np.maximum(before, after))]
+        return at[
+            is_empty & (widths[at] > _GAP_RATIO * (1 + (few < 6)) * np.maximum(before, after))
+        ]
 
     def standardised(
         self, window: Array, periodic: bool, poles: Array | None = None

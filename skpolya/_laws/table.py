@@ -92,7 +92,7 @@ class Table:
         """Return the log density at the start of each cell, its rise across it, the share of the
         cell's width that lies before x, and the positions of the points beyond the knots."""
         beyond = np.flatnonzero((cell == 0) | (cell == len(self.knots)))
-        left, width, start, rise = (each.take(cell, mode="clip") for each in self._cells)
+        left, width, start, rise = (each.take(cell) for each in self._cells)
         share = np.subtract(x, left, out=left)
         share /= width
         share[beyond] = 0.0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skpolya._arrays import sum_over_lags
 from skpolya._types import Array
 
 
@@ -20,8 +21,6 @@ def diagnose(draws: Array) -> tuple[Array, Array]:
     within = covariances[0] + rounding
     pooled = covariances[0] * (n_draws - 1) / n_draws + means[:, 0].var(axis=0, ddof=1) + rounding
     correlations = 1 - (covariances[0] - covariances) / pooled
-    pairs = correlations[: n_draws // 2 * 2].reshape(n_draws // 2, 2, -1).sum(axis=1)
-    # Geyer's initial monotone sequence.
-    time = 2 * np.minimum.accumulate(pairs.clip(0), axis=0).sum(axis=0) - 1
+    time = sum_over_lags(correlations)
     time = np.where(pooled > 2 * rounding, np.maximum(time, 1.0), 1.0)
     return len(halves) * n_draws / time, np.sqrt(pooled / within)

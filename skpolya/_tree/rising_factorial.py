@@ -15,7 +15,12 @@ _STIRLING = 1e4  # From here Stirling's series is exact, and a difference of gam
 def stirling_rising(a: Array, counts: Array) -> Array:
     """Return R(a, c) for a large a; for a small a and a large c, up to a term in a alone."""
     totals = a + counts
-    return (totals - 0.5) * np.log1p(counts / a) - counts + (1 / totals - 1 / a) / 12
+    result = np.log1p(counts / a)
+    result *= totals - 0.5
+    result -= counts
+    result += 1 / 12 / totals
+    result -= 1 / 12 / a
+    return result
 
 
 def log_rising(a: Array | float, counts: Array) -> Array:

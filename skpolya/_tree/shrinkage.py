@@ -102,8 +102,9 @@ def _log_rising(table: Array, a: Array, counts: Array) -> Array:
     result, last = table.take(counts, axis=0, mode="clip"), len(table) - 1
     beyond = np.flatnonzero(counts > last)
     if len(beyond):
-        series = stirling_rising(a, np.append(counts[beyond], last)[:, None].astype(float))
-        result[beyond] = series[:-1] + (table[last] - series[-1])
+        series = stirling_rising(a[:, None], np.append(counts[beyond], float(last)))
+        series += table[last, :, None] - series[:, -1:]
+        result[beyond] = series[:, :-1].T
     return result
 
 
