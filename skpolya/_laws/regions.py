@@ -5,9 +5,7 @@ import numpy as np
 from skpolya._laws.outline import Outline
 from skpolya._types import Array
 
-_TILT = (
-    1e-7  # On the log density: enough to order a flat stretch, too little to move anything else.
-)
+_TILT = 1e-7  # On the log density: enough to order a flat stretch, too little to move the rest.
 _N_BISECTIONS = 56
 
 
