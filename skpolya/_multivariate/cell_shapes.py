@@ -44,11 +44,10 @@ class Rows(NamedTuple):
 def scarcity(gaps: Array) -> Array:
     """Weigh the rows so that a column with many ``gaps`` (n, d) has as much say as a full one.
 
-    The weights have mean 1, and are equal without gaps.
+    A row that has only full columns weighs 1.
     """
     boosts = (len(gaps) + _SCARCE_ROWS) / (len(gaps) - gaps.sum(axis=0) + _SCARCE_ROWS)
-    weights = np.broadcast_to(boosts, gaps.shape).max(axis=1, where=~gaps, initial=1.0)
-    return weights / weights.mean()
+    return np.broadcast_to(boosts, gaps.shape).max(axis=1, where=~gaps, initial=1.0)
 
 
 class Blocks:

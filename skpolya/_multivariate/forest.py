@@ -44,6 +44,7 @@ _LEVELS_A_DOUBLING = 1.5  # Of the rows. Lopsided splits make it more than one.
 _WORTH_GROWING = 0.15  # The share of the trial trees' weight that earns a view more trees.
 _DEEPENING = 0.75  # The share that `_deepen` passes on. All of it overfits a hundred rows.
 _LUCK = 3.0  # Nats that the best of many depths may gain by chance on a long table's few judges.
+_SCARCE_POWER = 0.5  # At 1, the few rows with a scarce column would set the weights for all.
 _CELL_PRICE = 1e-6  # Nats a row and column that each cell must gain.
 
 
@@ -100,7 +101,8 @@ class Forest:
         self.folds[self.checked] = np.arange(len(order)) % N_FOLDS
         self.trial = Sample(points.rows[self.checked], counts[order], self.folds[self.checked])
         # What each row counts for when the members are weighed.
-        self._say = self.trial.counts * scarcity(np.isnan(self.trial.X))
+        boosts = scarcity(np.isnan(self.trial.X)) ** _SCARCE_POWER
+        self._say = self.trial.counts * boosts / boosts.mean()
         self.candidates: list[Candidates] = []
         self.common_scores = np.zeros(0)
 
