@@ -250,3 +250,18 @@ def test_bars_beside_a_curve_show_a_density(rng, ax, order):
     bars, curve = [show(fit(X), ax=ax) for X in (levels, smooth)[::order]][::order]
     np.testing.assert_allclose([b.get_height() for b in bars.bars_], [0.05, 0.01, 0.04], atol=1e-3)
     assert curve.density.max() < ax.get_ylim()[1] < 0.08 and ax.get_ylabel() == "density"
+
+
+@pytest.mark.parametrize("columns", ["price", ["price", "x"], ["x", "price"]])
+def test_dollar_signs_in_levels_are_money_unless_they_hold_a_formula(columns, rng, ax):
+    written = {
+        "$$": r"\$\$",
+        "$10-$20": r"\$10-\$20",
+        "$5_$10": r"\$5_\$10",
+        r"$2\sigma$": r"$2\sigma$",
+        "under $5": "under $5",
+    }
+    table = pd.DataFrame({"price": rng.choice(list(written), 100), "x": rng.normal(size=100)})
+    show(fit(table), table, columns=columns, ax=ax)
+    ticks = ax.get_yticklabels() if columns[0] == "x" else ax.get_xticklabels()
+    assert {tick.get_text() for tick in ticks} == set(written.values())

@@ -1,5 +1,6 @@
 """Sharing matplotlib axes between several fits: limits, colours and the legend."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from skpolya._types import Array
 
 _FIT = "skpolya-fit"  # Marks the one artist that stands for each fit on its axes.
 UNNAMED = "posterior mean"
+_LETTER_PIXELS = 10.7  # Labels that leave less of an axis for each letter are slanted,
+_MAX_SLANTED = 6  # or upright if there are more than this.
 
 
 class Pen(NamedTuple):
@@ -104,10 +107,17 @@ def place(axis: Any, levels: Levels) -> Array:
     """Return where ``levels`` lie on an axis. Labels that are there already keep their places."""
     if levels.labels is None:
         return levels.values
-    axis.update_units(levels.labels)
-    if axis.axis_name == "x" and sum(map(len, levels.labels)) > 14 * axis.axes.bbox.width / 150:
-        axis.set_tick_params(labelrotation=90 if len(levels.labels) > 6 else 30)
-    return np.asarray(axis.convert_units(levels.labels), dtype=float)
+    labels = [_keep_dollars(label) for label in levels.labels]
+    axis.update_units(labels)
+    if axis.axis_name == "x" and _LETTER_PIXELS * sum(map(len, labels)) > axis.axes.bbox.width:
+        axis.set_tick_params(labelrotation=90 if len(labels) > _MAX_SLANTED else 30)
+    return np.asarray(axis.convert_units(labels), dtype=float)
+
+
+def _keep_dollars(label: str) -> str:
+    """Escape a label such as "$10-$20" or "$$", which matplotlib would read as a formula."""
+    is_money = re.search(r"\$\s?\d[^$]*$|^\$+$", label)
+    return re.sub(r"(?<!\\)\$", r"\\$", label) if is_money and label.count("$") > 1 else label
 
 
 def percent(share: float) -> str:
