@@ -11,6 +11,7 @@ from skpolya._display.views import Levels
 from skpolya._types import Array
 
 _COMMON = 0.1  # Levels with this part of the largest share set the bars' width. Strays do not.
+_MAX_STEPS = 100  # Across the levels' range. Closer levels overlap, so that bars stay visible.
 
 
 @dataclass
@@ -48,6 +49,7 @@ def draw_bars(
     if x is not None and len(x):
         values, counts = np.unique(x, return_counts=True)
         seen = counts @ np.isclose(values[:, None], levels.values, 0, 1e-4 * step) / len(x)
+    # The caller cannot know that a column will be bars, and may have styled a line.
     style = {key: value for key, value in pen.style.items() if hasattr(Rectangle, f"set_{key}")}
     bars = ax.bar(places, levels.shares, color=pen.color, **{"alpha": 0.6, **style})
     bars.skpolya_parts = parts = _Parts(places, step, levels.shares, band, seen)
@@ -63,9 +65,12 @@ def draw_bars(
 
 
 def _step(places: Array, shares: Array) -> float:
+    """Return the room that each level has along the axis."""
     common = places[shares >= _COMMON * shares.max()]
     gaps = np.diff(common if len(common) > 1 else places)
-    return max(gaps.min(), np.ptp(places) / 100) if len(gaps) else max(abs(places[0]) / 1e6, 1.0)
+    if not len(gaps):
+        return max(abs(places[0]) / 1e6, 1.0)
+    return max(gaps.min(), np.ptp(places) / _MAX_STEPS)
 
 
 def arrange_bars(ax: Any, pen: Pen) -> None:

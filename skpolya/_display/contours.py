@@ -90,7 +90,6 @@ def draw_contours(ax: Any, pen: Pen, surface: Surface, contours: list[tuple[floa
     is_shaded = not {"cmap", "colors"} & set(pen.style)
     widths = np.linspace(0.6, 1.2, len(levels)) if len(levels) > 1 else [1.0]
     style = {"linewidths": widths, **({"colors": [pen.color]} if is_shaded else {}), **pen.style}
-    style.pop("levels", None)
     segments, kinds = [[path.vertices] for path in paths], [[path.codes] for path in paths]
     lines = ContourSet(ax, levels, segments, kinds, **style)
     if is_shaded:

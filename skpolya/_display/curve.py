@@ -11,7 +11,9 @@ from skpolya._types import Array
 
 Band = tuple[Array, Array]
 
-_CROWDED = 0.02  # A step of the grid that holds more of the curve's mass gets further points.
+_CROWDED = 0.02  # A step of the grid that holds more of the curve's mass gets further points,
+_CROWDED_STEPS = 12  # if that is also this many times an even share.
+_N_QUANTILES = 2000  # Those points are among so many quantiles.
 _WIDE_CELL = 0.02  # Under a cell wider than this share of the view, the curve is not just bridged.
 _RUG_ROWS = 300
 
@@ -21,10 +23,10 @@ def trace_curve(
 ) -> tuple[Array, Array, Band | None]:
     """Return a grid, the density on it without the point masses, and its band."""
     law, cells, grid = view.law, view.points, view.grid(size)
-    quantiles = law.ppf((np.arange(2000) + 0.5) / 2000)
+    quantiles = law.ppf((np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES)
     quantiles = quantiles[~in_cells(cells, quantiles)]
     steps = grid.searchsorted(quantiles)
-    crowded = np.bincount(steps)[steps] > len(quantiles) * max(_CROWDED, 12 / size)
+    crowded = np.bincount(steps)[steps] > len(quantiles) * max(_CROWDED, _CROWDED_STEPS / size)
     grid = np.union1d(grid, quantiles[crowded & (steps > 0) & (steps < size)])
 
     # The curve is read off between the cells, since within one it is a small difference of heights.

@@ -16,7 +16,8 @@ from skpolya._types import Array
 
 MAX_COLUMNS = 12  # Past 66 panels a pair plot is slow to make and too small to read.
 _CURVE_POINTS = 600
-# Points an axis and draws, for contours. The draws set their mass to about 0.005 and 0.007.
+# Points an axis, and draws, for contours alone and in a pair plot. The draws set their mass to
+# about 0.005 and 0.007.
 _FINE, _COARSE = (100, 18_000), (50, 9000)
 
 

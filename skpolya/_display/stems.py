@@ -70,6 +70,7 @@ def _height_of_all(ax: Any, pen: Pen, largest: float) -> float:
 
 
 def _name_at_edge(ax: Any, pen: Pen, side: int, arrow: str, values: Array, shares: Array) -> None:
+    """Note point masses beyond the left (``side`` 0) or the right edge, under any earlier note."""
     where = f"{values[0]:.8g}" if len(values) == 1 else f"{len(values)} values"
     text = f"{percent(shares.sum())} at {where}"
     earlier = sum(arrow in each.get_text() for each in ax.texts)

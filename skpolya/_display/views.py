@@ -15,7 +15,8 @@ _MAX_LEVELS = 20  # More bars than this read better as a curve, and more labels 
 _MAX_FLAT_LEVELS = 60  # The same, for a fit that is mostly flat cells, and so has no curve.
 _NEARLY_ALL = 0.99  # The share that so few levels must hold, for the column to be drawn as bars.
 _SPILL = 0.005  # A lesser share, at a value that no row is known to have, gets no bar.
-_MARGIN = 0.06
+_MARGIN = 0.06  # Of the range that is shown: the room that is left on each side.
+_EDGE_REACH = 8  # In units of its softness: how far a cell's rounded edge still shows.
 
 
 class Levels(NamedTuple):
@@ -69,6 +70,7 @@ class View(NamedTuple):
 
 
 def _alone(cells: Cells) -> Cells:
+    """Return the cells that touch no other."""
     widths = cells.highs - cells.lows
     touch = cells.lows[1:] - cells.highs[:-1] < np.minimum(widths[1:], widths[:-1]) / 2
     alone = ~(np.append(touch, False) | np.append(False, touch))[: len(widths)]
@@ -83,16 +85,14 @@ def in_cells(cells: Cells | None, x: Array) -> Array:
     lows, highs = reach(cells)
     period = np.ptp(cells.bounds) if cells.periodic else 0.0
     shifted = x + period * np.array([[-1], [0], [1]])
-    opened, closed = (
-        np.sort(lows).searchsorted(shifted, "right"),
-        np.sort(highs).searchsorted(shifted),
-    )
+    opened = np.sort(lows).searchsorted(shifted, "right")
+    closed = np.sort(highs).searchsorted(shifted)
     return (opened > closed).any(axis=0)
 
 
 def reach(cells: Cells) -> tuple[Array, Array]:
     """Return the ends of the cells, past their rounded edges."""
-    return cells.lows - 8 * cells.softness, cells.highs + 8 * cells.softness
+    return cells.lows - _EDGE_REACH * cells.softness, cells.highs + _EDGE_REACH * cells.softness
 
 
 def view_of(estimator: BasePolyaDensity, column: int, x: Array | None) -> View:
