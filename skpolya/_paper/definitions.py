@@ -98,7 +98,8 @@ class TPT:
 class DPA:
     """The Discrete Pólya Aggregation DPA(m, L, q, A, U).
 
-    ``periodic`` leaves out step 1b, which shares each of the last m leaves between the two ends.
+    ``n_trees`` is q, or None for infinitely many, and ``cutoff`` is U. ``periodic`` leaves out
+    step 1b, which shares each of the last m leaves between the two ends.
     """
 
     tree: TPT

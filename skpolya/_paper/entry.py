@@ -38,6 +38,5 @@ def fit_paper_prior(
         workers=settings.workers,
     )
     diagnostics = Diagnostics(fit.ess, fit.r_hat, fit.problem)
-    return Fit(
-        fit.density, fit.posterior, fit.depths, fit.depth_weights, diagnostics
-    ), fit.log_marginal_likelihoods
+    result = Fit(fit.density, fit.posterior, fit.depths, fit.depth_weights, diagnostics)
+    return result, fit.log_marginal_likelihoods

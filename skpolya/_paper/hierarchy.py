@@ -26,9 +26,11 @@ MAX_SPLINE_DEGREE = 7  # Extrapolation amplifies rounding by about (2m)^m / m!.
 MAX_HISTOGRAM_STEPS = 20_000  # With STORED_BYTES, this keeps a fit under 1.5 MB.
 STORED_BYTES = 400_000
 DEFAULT_DRAWS = (200, 800, 3200)  # Each is tried in turn until the chains agree.
+MAX_DRAWS_TIMES_LEAVES = 2**18  # Longer chains would take too long at the greatest depths.
 MARGIN = 20.0  # A depth this many nats behind the best is not fitted.
 DEPTHS_AT_ONCE = 3  # The most promising go first, and usually rule out the rest.
-MIN_WEIGHT, MIN_CHECKED_WEIGHT = 1e-6, 1e-2
+MIN_WEIGHT = 1e-6  # A lighter depth is left out of the density.
+MIN_CHECKED_WEIGHT = 1e-2  # The chains of a lighter one need not agree.
 MIN_ESS, MAX_R_HAT, MAX_EVIDENCE_GAP = 100, 1.05, 1.0
 _TOO_MANY_STEPS = (
     f"its histogram has over {MAX_HISTOGRAM_STEPS} steps. Give depth yourself, or narrow bounds."
@@ -263,8 +265,8 @@ def fit_paper(
     else:
         search.fit(sorted(set(depths)), first)
     for length in longer:
-        # Longer chains would take too long at the greatest depths.
-        search.fit([depth for depth in search.problems() if length << depth <= 2**18], length)
+        affordable = [d for d in search.problems() if length << d <= MAX_DRAWS_TIMES_LEAVES]
+        search.fit(affordable, length)
 
     fitted, kept = search.weights(), search.weights(MIN_WEIGHT)
     fits, weights = [search.fits[d] for d in kept], np.array([*kept.values()]) / sum(kept.values())

@@ -10,7 +10,8 @@ from skpolya._paper.targets import TINY, SplineTarget, Target
 from skpolya._tree.nodes import multiply_down
 from skpolya._types import Array
 
-N_CANDIDATES = 8
+N_CANDIDATES = 8  # Points among which a ridge or jump step chooses: more move further, at a cost.
+RIDGE_SPREAD = 2.5  # The scale of their logistic law along the ridge, wide enough for both modes.
 
 
 def gibbs_step(target: Target, states: Array, rng: np.random.Generator) -> Array:
@@ -69,7 +70,7 @@ def ridge_step(
     a circle, in the quantiles of a wide logistic law.
     """
     _, lowest, rate, _ = _ridge(target, states)
-    centre, spread = np.log(target.prior.floor) / 2, 2.5
+    centre, spread = np.log(target.prior.floor) / 2, RIDGE_SPREAD
     here = expit((np.log(states[:, target.n_active] / (rate * lowest)) - centre) / spread)
     quantiles = (here + np.arange(N_CANDIDATES)[:, None] / N_CANDIDATES) % 1
     places = centre + spread * logit(quantiles)

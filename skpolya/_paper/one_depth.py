@@ -17,7 +17,8 @@ from skpolya._tree.diagnostics import diagnose
 from skpolya._types import Array
 
 MAX_STEPS = 2**13  # A forest with more steps than this is tabulated as a continuous curve.
-MAX_STORED = 2000
+MAX_STORED = 2000  # Draws of one depth.
+N_REWEIGHTED = 32  # Draws that correct the evidence. Each is evaluated on all the fine bins.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def _sample(prior: DPA | SPT, rows: Rows, n_draws: int, rng: np.random.Generator
         lambda points: chart.evaluate_many(points)[0], chart.to_points(draws), tuning.root, rng
     )
     # Reweighting a few draws from the chains' bins to the fine ones corrects the evidence.
-    few, fine = rng.choice(states, 32), make_target(prior, rows, fine_bins(splines))
+    few, fine = rng.choice(states, N_REWEIGHTED), make_target(prior, rows, fine_bins(splines))
     evidence += logsumexp(fine.log_likelihood(few) - target.log_likelihood(few), b=1 / len(few))
 
     coefficients, floors = splines.normalise(*target.functions(states))

@@ -17,7 +17,8 @@ from skpolya._paper.targets import SplineTarget, Target
 from skpolya._types import Array
 
 N_CHAINS = 16
-ACCEPTANCE = 0.8
+ACCEPTANCE = 0.8  # Of Hamiltonian steps, at which their size is aimed.
+TEMPERING = 3.0  # Each stage of the warm-up multiplies the likelihood's power by this.
 PATH_LENGTH = 2.0  # In posterior standard deviations, as the mass matrix measures them.
 CLIPPED_PATH_LENGTH = 6.0  # Where SPT's ends are clipped, the posterior is wider than that.
 MAX_LEAPFROG_STEPS = 48
@@ -125,8 +126,10 @@ def warm_up(target: Target, n_sweeps: int, rng: np.random.Generator) -> tuple[Tu
     Under SPT, the even chains are then sent to one mode and the odd chains to the other.
     """
     history, steps = target.draw_prior(N_CHAINS, rng)[None], np.full(N_CHAINS, 0.3)
-    n_stages = int(np.ceil(np.log(target.n_rows) / np.log(3)))
-    stages = [(3.0**-k, 1) for k in range(n_stages, -1, -1)] + [(1.0, 2), (1.0, 3)]
+    n_stages = int(np.ceil(np.log(target.n_rows) / np.log(TEMPERING)))
+    # Powers and relative lengths. Two longer stages at the full power end the warm-up: the first
+    # starts from the two modes, and the second replaces no chain.
+    stages = [(TEMPERING**-k, 1) for k in range(n_stages, -1, -1)] + [(1.0, 2), (1.0, 3)]
     for power, length in stages:
         tuning = tune(target, history.reshape(-1, history.shape[-1]), power, steps)
         states = history[-1]
