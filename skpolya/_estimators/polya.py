@@ -47,13 +47,13 @@ kernel : str, default="gaussian"
     One of KernelDensity's six kernels, for a numeric ``bandwidth``.
 metric : {{"euclidean", "haversine"}}, default="euclidean"
     ``"haversine"`` takes (latitude, longitude) in radians, and gives a density per unit area of
-    the unit sphere.
+    the unit sphere. ``"l2"``, ``"minkowski"`` and ``"p"`` mean ``"euclidean"``.
 metric_params : dict or None, default=None
-    Only ``{{"p": 2}}``, with ``metric="minkowski"``, is accepted.
+    Only ``{{}}`` and, with a Euclidean metric, ``{{"p": 2}}`` are accepted. They change nothing.
 algorithm, atol, rtol, breadth_first, leaf_size
     KernelDensity's options for its search tree. They are accepted and change nothing.
 n_draws : int or "auto", default="auto"
-    Kept sweeps for each chain.
+    Kept sweeps for each chain, from 4 to 100,000. ``"auto"`` runs longer where chains mix badly.
 n_jobs : int or None, default=None
     The number of joblib workers. The result does not depend on it.
 verbose : int, default=0
