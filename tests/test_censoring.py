@@ -157,3 +157,11 @@ def test_draws_allow_a_long_tail_behind_a_top_code(Estimator, rng, sign):
     assert low < np.quantile(x, 0.93) < high
     hidden = 0.5 - sign * (laws.cdf(sign) - 0.5)  # The rows do fix how much is hidden.
     assert hidden.mean() == pytest.approx(np.mean(x > 1), abs=0.015) and hidden.std() < 0.025
+
+
+def test_one_coded_row_of_a_skewed_column_leaves_the_median_as_sure(rng):
+    x = rng.lognormal(0, 2, 5000)
+    top = np.sort(x)[-2]
+    coded = PolyaForestDensity().fit_intervals(x.clip(None, top), np.where(x > top, np.inf, x))
+    exact = PolyaForestDensity().fit(column(x))
+    assert coded.sample_laws(200, 0).median().std() < 2 * exact.sample_laws(200, 0).median().std()

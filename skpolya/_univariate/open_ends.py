@@ -13,7 +13,7 @@ from skpolya._base_measures.measure import Base
 from skpolya._records import stored
 from skpolya._types import Array
 
-_REMOTE = 100.0  # In standard units. An end beyond this is as good as open.
+_REMOTE = 100.0  # An end this many times further out than all the rows is as good as open.
 _ONSET = 0.25  # Of the median distance of the mass past an end: less lets a warp act sooner.
 _GRID = np.linspace(0, 12, 512)  # Of log(1 + distance/onset), on which a tail is read.
 
@@ -31,6 +31,7 @@ class OpenEnd(NamedTuple):
     spacing, fade : the lengths, on that scale, between knots and of the fading in.
     own, shared : the deviation at each knot, and that of a level common to them all. More gives
         wider bands.
+    level : the mean of that level. Less stretches the tails further.
     """
 
     start: float
@@ -39,6 +40,7 @@ class OpenEnd(NamedTuple):
     fade: float = 1.2
     own: float = 1.3
     shared: float = 0.5
+    level: float = -0.4
 
     def points(self) -> Array:
         """Return the points at which `warp` needs the density."""
@@ -47,7 +49,7 @@ class OpenEnd(NamedTuple):
     def warp(self, heights: Array, rng: np.random.Generator) -> Array:
         """Return the density at the `points` after a random warp, given its ``heights`` before."""
         knots = np.arange(-self.spacing, _GRID[-1] + self.spacing, self.spacing)
-        level = rng.normal(-(self.own**2) / 2, self.shared)  # The typical mean slope is then 1.
+        level = rng.normal(self.level, self.shared)
         logs = rng.normal(level, self.own, len(knots))
         logs = np.interp(_GRID - self.spacing * rng.random(), knots, logs)
         slopes = np.exp(np.tanh(_GRID / self.fade) * logs)
@@ -60,11 +62,14 @@ def find_open_ends(exact: Array, intervals: Array, base: Base) -> tuple[OpenEnd,
 
     ``exact`` holds the outermost exact values, and ``base`` is a fit to the rows.
     """
-    named, found = np.append(exact, intervals), []
-    named, distances = named[np.abs(named) < _REMOTE], np.geomspace(1e-6, _REMOTE, 200)
-    for sign, ends in zip([-1, 1], intervals, strict=True):
-        if len(named) and not base.periodic and (sign * ends >= _REMOTE).any():
-            start = sign * (sign * named).max()
+    found = []
+    for sign, outer, inner in zip([-1, 1], intervals, intervals[::-1], strict=True):
+        furthest = np.max(sign * np.append(exact, inner))
+        unit = max(abs(furthest), 1)
+        is_open = sign * outer >= _REMOTE * unit
+        if is_open.any() and np.isfinite(furthest) and not base.periodic:
+            start = sign * np.max(sign * outer[~is_open], initial=furthest)
+            distances = unit * np.geomspace(1e-6, _REMOTE, 200)
             below = base.evaluate(start + sign * distances)[0]
             masses = np.abs(below - below[0])
             median = distances[masses.searchsorted(masses[-1] / 2)]
