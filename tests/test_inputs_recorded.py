@@ -221,3 +221,12 @@ def test_a_point_mass_has_one_width_however_it_dwarfs_the_rest(rng):
     fits = (PolyaForestDensity().fit(column([*amounts, *[0] * n])) for n in (400, 1600, 6400))
     heights = [fit.pdf([[0]])[0] for fit in fits]
     assert max(heights) < 1.2 * min(heights)
+
+
+@pytest.mark.parametrize("readings", ["rounded", "even", "heaped"])
+def test_a_sentinel_that_is_rarer_than_most_readings_keeps_its_cell(Estimator, rng, readings):
+    x = rng.uniform(0, 60, 3000) if readings == "even" else rng.normal(40, 15, 3000)
+    steps = rng.choice([1, 5], 3000) if readings == "heaped" else 1
+    x = np.append((x / steps).round() * steps, [-99] * 30)
+    share = np.diff(Estimator().fit(column(x)).cdf([-100, -98])).item()
+    assert share == pytest.approx(30 / len(x), rel=0.15)

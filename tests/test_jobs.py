@@ -45,6 +45,12 @@ def test_outliers_do_not_vouch_for_themselves(rng, d):
     assert np.flatnonzero(detector.fit_predict(X) == -1).tolist() == list(range(6))
 
 
+def test_false_alarms_come_at_the_stated_rate_after_twenty_rows(rng):
+    fresh = rng.normal(size=(500, 1))
+    detectors = [PolyaOutlierDetector().fit(rng.normal(size=(20, 1))) for _ in range(30)]
+    assert np.mean([each.predict(fresh) < 0 for each in detectors]) < 0.075
+
+
 def test_explain_points_at_the_tampered_cell(rng):
     train, test = np.split(correlated(rng, 1700, 5, 0.9) * 10.0 ** np.arange(5), [1500])
     tampered = rng.integers(5, size=200)

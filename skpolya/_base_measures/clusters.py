@@ -25,8 +25,8 @@ _CONCENTRATION = 4.0  # Of the Dirichlet process: more expects more clusters.
 _PLACE_SCALE = 2.0  # A run's mean is Student with 2 degrees of freedom and this scale.
 _SHAPE = 1.5  # Of the gamma prior of a run's precision: more draws the clusters' widths together.
 _WIDTHS = np.array([1, 2.5, 6, 15])  # Their typical width is one of these times that of a piece.
-# A few rows bunch by chance, so a typical width under _NARROW pays this many nats times its log.
-_NARROW_PRICE, _NARROW = 4.0, 0.3
+# A few rows bunch by chance, so a typical width well under _NARROW pays this many nats of prior.
+_NARROW_PRICE, _NARROW = 4.5, 0.12
 _PRECISION = 1e-12  # Of its mean: the least deviation that floating point can tabulate.
 _UNLIKELY = 0.003  # A run with a smaller chance is left out. Keeping more only costs time.
 _PRICE = 3.0  # Nats, besides the Occam factor: less finds more clusters, true and false.
@@ -141,7 +141,7 @@ def cluster_base(scale: Scale) -> FittedBase | None:
     widths = np.sqrt(typical) * _WIDTHS
     rates = _SHAPE * widths[:, None, None] ** 2
     logs = log_evidences(runs, rates)
-    logs[:, 0] -= _NARROW_PRICE * np.log(np.hypot(1, _NARROW / widths))[:, None]  # Paid once.
+    logs[:, 0] -= (_NARROW_PRICE * (_NARROW / np.hypot(_NARROW, widths)) ** 2)[:, None]  # Once.
     chances, evidence = sum_partitions(logs)
     evidence += gammaln(_CONCENTRATION) - gammaln(_CONCENTRATION + n_rows)
 

@@ -18,10 +18,7 @@ from skpolya._types import Array
 _LIGHTEST = 2.0**-16  # Of the rows. A lighter tie is finer than any summary, and stays a point.
 _POINT_MASS_WIDTH = 0.04  # Of the column's spread: the narrowest cell among values off any grid.
 _NEAR = 2  # Spreads within which a point mass must tower over the rest, or else be one of heaps.
-_USUAL, _N_USUAL = (
-    2,
-    1000,
-)  # Times the median count of so many values: no point mass has fewer rows.
+_SEVERAL_ROWS = (2.5, 4)  # Between these numbers of independent rows, a value can be a point mass.
 _PRECISION = 1e-10  # Of its distance from the middle: the narrowest span that a fit can resolve.
 _TIED_SHARE = (0.35, 0.55)  # Of the values: between these, chance ties turn into a grid.
 _SOME_VALUES = (3, 7)  # Between these numbers of values, a column begins to have a spread.
@@ -105,15 +102,19 @@ def _excess(column: Ranked, at: Array, distance: float, correlation: float) -> A
     tall = np.flatnonzero(column.counts[at] > least)
     places = at[tall]
     first, last = column.values.searchsorted(column.values[places] + [[-distance], [distance]])
-    # Far from the others, a value still needs more rows than they usually have.
-    some = np.sort(column.counts[:: len(column.counts) // _N_USUAL + 1])
-    usual = _USUAL * some[(len(some) - 1) // 2]
     for k, place, start, stop in zip(tall, places, first, last, strict=True):
         beside = column.counts[start:place], column.counts[place + 1 : stop]
         level = max(side.max(initial=1.0) for side in beside)
-        above, chance = column.counts[place] - level, least + max(level, usual)
+        above, chance = column.counts[place] - level, least + level
         excess[k] = above * ramp(above / chance, 1, 1.5)
     return excess
+
+
+def _less(column: Ranked, at: Array, kept: Array) -> Ranked:
+    """Return the column without the ``kept`` rows of the values ``at``."""
+    if not kept.any():
+        return column
+    return Ranked.of(column.values, column.counts - np.bincount(at, kept, len(column.values)))
 
 
 def _cells(values: Array, widths: Array, bounds: Array) -> Array:
@@ -142,8 +143,10 @@ def read_intervals(
     widest = max(2 * step, spread)
     at = np.flatnonzero(counts > (0 if resolution else max(TIED, _LIGHTEST * column.total)))
     kept = _excess(column, at, _NEAR * widest, correlation)
-    rest = Ranked.of(values, counts - np.bincount(at, kept, len(values))) if kept.any() else column
-    flatness, duplication = measure_roughness(rest, bounds if periodic else None)
+    flatness, duplication = measure_roughness(_less(column, at, kept), bounds if periodic else None)
+    if kept.any():  # Where even rare values are duplicated, a lone row has a large count too.
+        kept *= ramp(kept / min(duplication, max(np.quantile(counts, 0.1), 1)), *_SEVERAL_ROWS)
+    rest = _less(column, at, kept)
     kept += flatness * np.maximum(rest.counts[at] - max(2, rest.total / _MAX_CELLS), 0)
 
     if resolution is None:

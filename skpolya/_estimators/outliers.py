@@ -98,7 +98,8 @@ class PolyaOutlierDetector(OutlierMixin, DensityWrapper):
         )
         self._scores = self._as_if_complete(scores[first], np.isnan(rows[first]))
         self._reference = np.sort(self._scores[which])
-        self.offset_ = float(np.quantile(self._reference, self.contamination))
+        # A new row falls below the k-th of n with the chance k/(n + 1), which is Weibull's rule.
+        self.offset_ = float(np.quantile(self._reference, self.contamination, method="weibull"))
         return self
 
     def _typical_scores(self, patterns: Array) -> Array:
