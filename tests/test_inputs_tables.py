@@ -248,3 +248,12 @@ def test_unusual_pandas_types(frame):
     )
     rows = PolyaForestDensity().fit(X).synthesize(50, 0)
     assert set(rows.kind) == {"ant", "bee", "cat"} and rows.debt.min() == 0
+
+
+def test_synthetic_values_stay_near_a_column_that_begins_late(Estimator, rng):
+    years = np.arange(300.0)
+    readings = np.where(years > 150, (years - 200) / 100 + rng.normal(0, 0.1, 300), np.nan)
+    X = np.column_stack([years, readings, np.exp(years / 50) + rng.normal(size=300)])
+    low, high = np.nanmin(readings), np.nanmax(readings)
+    drawn = Estimator().fit(X).synthesize(20_000, 0)[:, 1]
+    assert 2 * low - high - 1e-9 <= drawn.min() < drawn.max() <= 2 * high - low + 1e-9

@@ -42,7 +42,7 @@ class Recording:
         return cls(cells, np.zeros(0), np.zeros((2, 0)), unit, extremes, 0.0)
 
     def clip(self, x: Array) -> Array:
-        """Keep expected values within one range of the rows, and within a repeated extreme."""
+        """Keep values within one range of the rows, and within a repeated extreme."""
         if self.cells.periodic:
             return x
         is_repeated = np.isin(self.extremes, self.levels)
@@ -55,6 +55,7 @@ class Recording:
         y = x
         if self.extremes[0] >= 0 and not cells.periodic:  # Zero only if it lies on the grid.
             y = np.maximum(x, 0) if self.unit else np.abs(x)
+        y = self.clip(y)
         if self.unit:
             first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
             y = np.round(y / self.unit).clip(first, last) * self.unit

@@ -135,8 +135,9 @@ class BasePolyaDensity(UncertaintyMethods):
         """Draw new rows, written as the training table was.
 
         They come in its container, with its types and labels. Values lie on their column's grid,
-        point masses are exact, and a column with no negative value gets none. No cell is missing.
-        This is no guarantee of privacy.
+        point masses are exact, and a column with no negative value gets none. No value lies further
+        outside its column's range than that range is wide, and no cell is missing. This is no
+        guarantee of privacy.
 
         Parameters
         ----------
