@@ -64,6 +64,11 @@ def in_groups(sizes: Array) -> tuple[Array, Array]:
     return groups, np.arange(len(groups)) - (sizes.cumsum() - sizes)[groups]
 
 
+def whole_counts(below: Array) -> Array:
+    """Turn a cumulative count into whole counts, without letting rounding errors add up."""
+    return np.diff(np.round(below)).astype(np.int64)
+
+
 def log_sum(logs: Array) -> Array:
     """Return log Σ exp over the first axis, at a fraction of `scipy.special.logsumexp`'s cost."""
     peak = np.maximum(logs.max(axis=0), -1e300)

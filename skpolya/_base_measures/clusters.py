@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from skpolya._arrays import whole_counts
 from skpolya._base_measures.scoring import OCCAM_SHARE, FittedBase
 from skpolya._base_measures.starts import Scale, normal_mixture
 from skpolya._types import Array
 
 _FEW_KNOTS = 8  # Fewer show no clusters.
-_SPAN = 24  # Rows are cut into at least this many pieces, and a run joins at most this many.
+_SPAN = 24  # Rows are cut into this many pieces if they allow, and a run joins at most this many.
 _MAX_CLUSTERS = 2000
 _AROUND = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _GAP_RATIO = 12.0  # Chance makes about one spacing in a hundred this much wider than those around.
@@ -132,9 +133,8 @@ def cluster_base(scale: Scale) -> FittedBase | None:
 
     Its Occam factor is how much better the runs fit their rows than the evidence says.
     """
-    whole = np.round(scale.summary.counts().cumsum())  # Spread ties leave fractions of rows.
-    whole, first = np.unique(np.append(0, whole), return_index=True)
-    knots, counts, n_rows = scale.summary.knots[first[1:] - 1], np.diff(whole), whole[-1]
+    counts = whole_counts(np.append(0, scale.summary.counts().cumsum()))  # Ties leave fractions.
+    knots, counts, n_rows = scale.summary.knots[counts > 0], counts[counts > 0], counts.sum()
     if len(knots) < _FEW_KNOTS:
         return None
     runs, typical = find_runs(knots, counts, _cuts(knots))

@@ -52,10 +52,9 @@ class Recording:
     def record(self, x: Array) -> Array:
         """Write draws from the fitted density as the column's rows were written."""
         cells, (low, high) = self.cells, self.cells.bounds
-        y = x
-        if self.extremes[0] >= 0 and not cells.periodic:  # Zero only if it lies on the grid.
-            y = np.maximum(x, 0) if self.unit else np.abs(x)
-        y = self.clip(y)
+        # Negative draws are clipped to zero only if it lies on a grid.
+        is_mirrored = self.extremes[0] >= 0 and not (self.unit or cells.periodic)
+        y = self.clip(np.abs(x) if is_mirrored else x)
         if self.unit:
             first, last = np.ceil(low / self.unit - 1e-9), np.floor(high / self.unit + 1e-9)
             y = np.round(y / self.unit).clip(first, last) * self.unit

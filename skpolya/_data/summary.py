@@ -16,10 +16,8 @@ _POLE_RANGE = 1e4  # Milder piles than this are left to the base measures, which
 _POLE_ROWS = 50  # Fewer cannot show a pile.
 _POLE_SHARES = np.array([0.015, 0.06, 0.24])  # Of the rows: the three scales of a pile.
 _POLE_EXCESS = 0.2  # The room must grow as at least this much higher a power than the rows,
-_END_ERRORS, _INNER_ERRORS = (
-    3.0,
-    5.0,
-)  # and by so many errors. Chance favours a spot that is sought.
+_END_ERRORS = 3.0  # and by so many standard errors at an end,
+_INNER_ERRORS = 5.0  # or more at a spot that was sought, which chance favours.
 
 
 class Summary(NamedTuple):

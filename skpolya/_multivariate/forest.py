@@ -156,10 +156,8 @@ class Forest:
         In the trial its ``last`` depth with weight, counted from 0, was enough. It had this
         ``share`` of the weight of all the trees, which had this ``gain`` a row and column.
         """
-        n_rows, effort = (
-            min(len(self.folds), _TREE_ROWS),
-            np.clip(gain / _USUAL_GAIN, 0, _MOST_EFFORT),
-        )
+        n_rows = min(len(self.folds), _TREE_ROWS)
+        effort = np.clip(gain / _USUAL_GAIN, 0, _MOST_EFFORT)
         plan, growth = own.batches[0].plan, n_rows / len(self.trial.X)
         n_leaves = _most_leaves(own.view, n_rows, share)
         n_cells = min(own.n_cells()[last] / N_FOLDS * growth, n_leaves)

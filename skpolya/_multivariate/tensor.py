@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skpolya._arrays import make_locator
+from skpolya._arrays import make_locator, whole_counts
 from skpolya._laws.table import Table
 from skpolya._multivariate.pair_draws import PlanePosterior, fit_tilt, widening_for
 from skpolya._multivariate.plane import Plane
@@ -168,7 +168,7 @@ def fit_tensor(
     deepest = max(settings.deepest(deepest), 1)
     n_bins = bins_for(deepest, 2, n_rows)
     totals, cells = _bin(bases, points, checked[whole], n_bins, settings.workers)
-    histogram = np.diff(totals.cumsum().round(), prepend=0).astype(np.int64)
+    histogram = whole_counts(np.append(0, totals.cumsum()))
     histogram = histogram.reshape(1, n_bins, n_bins)
     if settings.depths:
         depths = np.unique(np.maximum(settings.depths, 1))

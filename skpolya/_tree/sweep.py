@@ -113,21 +113,44 @@ def allocate(rng: np.random.Generator | None, design: Design, masses: Array) -> 
     return allocations
 
 
-def update_trees(rng: np.random.Generator, design: Design, allocations: list[Array]) -> Array:
-    """Draw the piece masses given the allocations.
+class Counts(NamedTuple):
+    """The rows allocated to each piece, to each leaf, and under each child of each node."""
 
-    Returns (3, n_pieces): the draw; its conditional mean; and each piece's conditional mean if one
-    of its own rows were removed.
-    """
-    trees, a = design.trees, design.prior
+    in_piece: Array
+    in_leaf: Array
+    children: Array
+
+
+def count_up(design: Design, allocations: list[Array]) -> Counts:
+    """Sum the ``allocations`` up the trees."""
     in_piece = np.zeros(len(design.leaf))
     for block, allocation in zip(design.blocks, allocations, strict=True):
         in_piece += np.bincount(block.piece.ravel(), allocation.ravel(), len(design.leaf))
     in_leaf = np.bincount(design.leaf, in_piece)
-    children = np.maximum(trees.sum_children(in_leaf), 0.0)
-    if isinstance(a, Shrinkage):
-        a = draw_concentrations(rng, a, trees, (children + 0.5).astype(np.intp))
-        a = np.minimum(a, design.ceilings)
+    return Counts(in_piece, in_leaf, np.maximum(design.trees.sum_children(in_leaf), 0.0))
+
+
+def node_concentrations(rng: np.random.Generator, design: Design, counts: Counts) -> Array:
+    """Return each node's a: a draw given the ``counts``, unless the prior fixes it."""
+    if not isinstance(design.prior, Shrinkage):
+        return design.prior
+    whole = (counts.children + 0.5).astype(np.intp)
+    return np.minimum(draw_concentrations(rng, design.prior, design.trees, whole), design.ceilings)
+
+
+def update_trees(rng: np.random.Generator, design: Design, allocations: list[Array]) -> Array:
+    """Draw the concentrations, and then `draw_masses`, given the allocations."""
+    counts = count_up(design, allocations)
+    return draw_masses(rng, design, counts, node_concentrations(rng, design, counts))
+
+
+def draw_masses(rng: np.random.Generator, design: Design, counts: Counts, a: Array) -> Array:
+    """Draw the piece masses given the ``counts`` and each node's concentration ``a``.
+
+    Returns (3, n_pieces): the draw; its conditional mean; and each piece's conditional mean if one
+    of its own rows were removed.
+    """
+    trees, (in_piece, in_leaf, children) = design.trees, counts
     own = a.repeat(2)
     shares = np.empty((3, len(own)))
     np.add(own, children, out=shares[1])

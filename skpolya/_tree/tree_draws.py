@@ -7,8 +7,15 @@ import numpy as np
 
 from skpolya._tree.chains import design_of, iterate
 from skpolya._tree.recipe import Forest
-from skpolya._tree.shrinkage import Shrinkage, draw_concentrations
-from skpolya._tree.sweep import Block, Design, allocate, update_trees
+from skpolya._tree.sweep import (
+    Block,
+    Design,
+    allocate,
+    count_up,
+    draw_masses,
+    node_concentrations,
+    update_trees,
+)
 from skpolya._types import Array
 
 _N_CHAINS = 4  # For each shift. More lower the overhead of a draw, and lengthen the warm-up.
@@ -20,16 +27,12 @@ _SHARPNESS = 4  # A split's ceiling rises as this power of the share of its rows
 
 
 def _redraws(rng: np.random.Generator, design: Design, allocation: Array) -> Iterator[Array]:
-    """Yield for ever results of `update_trees`, for one ``allocation`` of the bins' rows and one
+    """Yield for ever results of `draw_masses`, for one ``allocation`` of the bins' rows and one
     draw of the concentrations."""
-    (bins,), trees, prior = design.blocks, design.trees, design.prior
-    counts = np.bincount(bins.piece.ravel(), allocation.ravel(), len(design.leaf))
-    if isinstance(prior, Shrinkage):
-        children = trees.sum_children(np.bincount(design.leaf, counts))
-        prior = draw_concentrations(rng, prior, trees, (children + 0.5).astype(np.intp))
-    pieces = Block(np.arange(len(counts))[None], np.ones((1, len(counts))), counts)
+    counts = count_up(design, [allocation])
+    a = node_concentrations(rng, design, counts)
     while True:
-        yield update_trees(rng, design._replace(blocks=[pieces], prior=prior), [counts])
+        yield draw_masses(rng, design, counts, a)
 
 
 def draw_trees(forest: Forest, rng: np.random.Generator) -> Iterator[tuple[int, Array]]:

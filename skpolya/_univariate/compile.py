@@ -15,6 +15,8 @@ from skpolya._types import Array
 # heavy-tailed base would set the variance by extrapolation alone.
 _REACH_IN_SCALES, _REACH_IN_RANGES = 4.0, 1.25
 _HIDDEN_REACH = 1e5  # Censored rows may lie anywhere in a base's tail, so the table must hold it.
+# Knots round each component, in its scales. The outermost keep a needle's tail out of a vast cell.
+_LANDMARKS = np.array([-30.0, -4, -1, 1, 4, 30])
 _NOISE_SHARE = 0.03  # The table's error in the log density is at most this over √n.
 
 
@@ -42,8 +44,7 @@ def _first_knots(
         left, right = np.arcsinh(reach / step)
         knots.append(at + step * np.sinh(np.linspace(-left, right, 64)))
     if not frame.poles.size:
-        steps = np.array([-30.0, -4, -1, 1, 4, 30])
-        landmarks = np.concatenate([base.landmarks(steps) for base in bases])
+        landmarks = np.concatenate([base.landmarks(_LANDMARKS) for base in bases])
         with np.errstate(over="ignore"):
             knots.append((frame.centre + frame.scale * landmarks).clip(low, high))
     x = np.concatenate([*knots, column.cells.knots()])

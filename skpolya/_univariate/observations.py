@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skpolya._arrays import whole_counts
 from skpolya._base_measures.measure import Base
 from skpolya._base_measures.scoring import Bins
 from skpolya._data.summary import Summary
@@ -12,11 +13,6 @@ from skpolya._tree.recipe import Censored
 from skpolya._types import Array
 
 _REACHED = 1e-12  # Where a base is under this share of its peak, rows are left to the tail.
-
-
-def _whole_counts(below: Array) -> Array:
-    """Turn a cumulative count into whole counts, without letting rounding errors add up."""
-    return np.diff(np.round(below)).astype(np.int64)
 
 
 @stored("censored rows")
@@ -29,7 +25,7 @@ class CensoredRows(NamedTuple):
     def under(self, bases: list[Base]) -> Censored:
         """Carry the intervals to [0, 1] by each base."""
         ends = [base.evaluate(self.ends.ravel())[0].reshape(2, -1) for base in bases]
-        counts = _whole_counts(np.append(0, self.counts.cumsum()))
+        counts = whole_counts(np.append(0, self.counts.cumsum()))
         counts[self.counts.argmax()] += not counts.any()  # A chain needs a row.
         return Censored(np.array(ends), counts)
 
@@ -60,7 +56,7 @@ class Observations(NamedTuple):
         halves = np.concatenate([[0], (below[1:] + below[:-1]) / 2, [total]])
         ends, kept = halves[[first, last + 1]], slice(first, last + 1)
         inner = np.interp(np.arange(1, n_bins) / n_bins, u[kept], below[kept], *ends)
-        counts = _whole_counts(np.concatenate([ends[:1], inner, ends[1:]]))
+        counts = whole_counts(np.concatenate([ends[:1], inner, ends[1:]]))
         counts[n_bins // 2] += not counts.any()  # A chain needs a row, however light the rows are.
         return counts
 
