@@ -85,8 +85,9 @@ class Model:
         if not len(inside):
             return np.ones((2, len(x)))
         by_rank = np.linspace(0, len(inside) - 1, _N_ANCHORS // 2).astype(np.intp)
-        by_place = inside[:-1].searchsorted(np.linspace(inside[0], inside[-1], _N_ANCHORS // 2))
-        anchors = inside[np.union1d(by_rank, by_place)]
+        # On an even grid, these fall midway between the others.
+        places = np.linspace(inside[0], inside[-1], _N_ANCHORS - 1)[1::2]
+        anchors = inside[np.union1d(by_rank, inside[:-1].searchsorted(places))]
         ratios = self.band(anchors[:, None], level, simultaneous) / np.exp(
             self.logpdf(anchors[:, None])
         )
