@@ -9,9 +9,9 @@ from skpolya._base_measures.scoring import Bins, Climb, FittedBase, fit_bases
 from skpolya._base_measures.starts import Scale, cut_scale, family_start, mixture_starts
 from skpolya._types import Array
 
-_BRIEF_FAMILIES = ("normal", "lognormal", "johnson")
-_FAMILIES = (*_BRIEF_FAMILIES, "gamma", "subbotin", "beta")
-_SIZES = (2, 3, 4, 6, 9, 13)  # How many normals the mixtures start with, on each scale.
+_BRIEF_FAMILIES = ("normal", "lognormal")
+_FAMILIES = (*_BRIEF_FAMILIES, "subbotin", "beta")
+_SIZES = (2, 4, 6, 13)  # How many normals the mixtures start with, on each scale.
 _SIZE_EXPONENT = 0.35  # A column of n rows tries sizes up to n to this power.
 _EDGES_A_COMPONENT = 4  # Of a histogram. A mixture that has fewer
 _WIGGLE_PRICE = 0.02  # pays this many nats for each row.
@@ -22,7 +22,7 @@ _MAX_ROUNDS = 4  # Of added normals.
 _MAX_ADDED = 4  # In a round.
 _SIGNIFICANT = 2.0  # Nats of deviance that earn a run of bins a normal.
 _WORTH_A_ROUND = 3.0  # Nats that a round must gain for another to follow.
-WEIGHTLESS = 12.0  # A base this many nats behind the best would get no weight.
+WEIGHTLESS = 9.0  # Nats behind the best, past which a base adds only time and chance spikes.
 
 
 def _excesses(climb: Climb, bins: Bins, n_most: int) -> Array:
@@ -105,9 +105,7 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         return _best(_censored_climbs(starts, mixture_starts(scales[-1], sizes), bins))
     starts += mixture_starts(scales[-1], sizes[:: 1 + brief])
     if scales[-1].flat.warp is not None:
-        starts += mixture_starts(scales[0], sizes[brief :: 1 + brief])
-    if cut := cut_scale(scales[0]):
-        starts += mixture_starts(cut, [1, *sizes[:: 2 + brief]])
+        starts += mixture_starts(cut_scale(scales[0]), sizes[brief :: 1 + brief])
     climbs = fit_bases(starts, bins, _N_STEPS)
     lead = max(climbs[len(names) :], key=_merit, default=None)
     for _ in range(1 if brief else _MAX_ROUNDS):

@@ -26,7 +26,7 @@ _MAX_THINNING = 6.0  # The most by which that ratio widens a shoulder.
 _NEAR_BOUND = 8.0  # Rows that stop within so many spacings of a bound are taken to reach it.
 _SHOULDER = 0.35  # A flat base's shoulder, in spacings of the outermost rows.
 _LEAST_SHOULDER = 2.0  # In deviations over n: a few rows may stop abruptly by chance.
-_EDGE_ROWS = 10  # Mixtures are also tried cut off at an end, if this many outermost rows
+_EDGE_ROWS = 10  # Mixtures are cut off at an end, if this many outermost rows
 _ABRUPT = 0.05  # have at least this density.
 _START_WIDTH = 0.8  # A starting normal's deviation, over the central 60% of its stretch.
 
@@ -94,19 +94,17 @@ def log_scale(summary: Summary, bounds: Array) -> Scale:
     return Scale(warped, replace(_flat_base(warped, warp.bounds), bounds=bounds, warp=warp))
 
 
-def cut_scale(scale: Scale) -> Scale | None:
+def cut_scale(scale: Scale) -> Scale:
     """Return ``scale`` with its bounds moved in to where the rows stop abruptly, if they do."""
     summary, flat = scale
-    if flat.periodic or summary.total < 2 * _EDGE_ROWS:
-        return None
+    if summary.total < 2 * _EDGE_ROWS:
+        return scale
     ends = flat.components[0] + flat.components[1] * [-1, 1]
     ranks = np.interp(ends, summary.knots, summary.below) + np.array([_EDGE_ROWS, -_EDGE_ROWS])
     spacings = (summary.quantile(ranks / summary.total) - ends) / _EDGE_ROWS
     cuts = ends - spacings
     is_abrupt = np.abs(spacings) * summary.total * _ABRUPT < 1
     is_abrupt &= (cuts > flat.bounds[0]) & (cuts < flat.bounds[1])
-    if not is_abrupt.any():
-        return None
     return Scale(summary, replace(flat, bounds=np.where(is_abrupt, cuts, flat.bounds)))
 
 
@@ -138,10 +136,6 @@ def family_start(name: str, scale: Scale) -> Base:
     elif name == "lognormal":
         shapes = [min(max(lean / 1.65, 0.02), 19)]
         width = near * shapes[0] if lean > 2 else max(1.0, near * shapes[0])
-    elif name == "gamma":
-        shapes = [min(max(lean / 1.1, 0.05), 3)]
-        location = min(shapes[0] / 3, 0.5)
-        width = max(1.0, (near + location) * shapes[0])
     components = np.array([[side * location], [side * width], [1.0]])
     return replace(flat, family=name, shapes=np.array(shapes), components=components)
 
