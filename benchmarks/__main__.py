@@ -13,12 +13,14 @@ from . import (
     parallel,
     rates,
     real,
+    search,
     speed,
     store,
 )
 
 SECTIONS = {
     "accuracy": accuracy,
+    "search": search,
     "coverage": coverage,
     "real": real,
     "large": large,
