@@ -8,6 +8,12 @@ from functools import partial
 import numpy as np
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import train_test_split
+lazy from getdist import MCSamples, chains
+lazy from KDEpy.bw_selection import improved_sheather_jones
+lazy from pyvinecopulib import Kde1d
+lazy from pyvinecopulib.sklearn import VineDensity
+
+lazy import skpolya
 
 from .kde import log_kde, tuned_bandwidth
 
@@ -17,8 +23,6 @@ TUNED_KDE = "tuned KDE"
 
 def estimator(name, **parameters):
     """Return an unfitted skpolya estimator, by its key in ``ESTIMATORS``."""
-    import skpolya
-
     return getattr(skpolya, ESTIMATORS[name])(**parameters)
 
 
@@ -45,22 +49,16 @@ def scott_kde(X):
 
 
 def isj_kde(X):
-    from KDEpy.bw_selection import improved_sheather_jones
-
     return kde(X, X.std() * improved_sheather_jones((X - X.mean()) / X.std()))
 
 
 def kde1d(X):
-    from pyvinecopulib import Kde1d
-
     model = Kde1d()
     model.fit(X[:, 0])
     return lambda queries: model.logpdf(queries[:, 0])
 
 
 def getdist(X):
-    from getdist import MCSamples, chains
-
     chains.print_load_details = False
     density = MCSamples(samples=X, names=["x"]).get1DDensity("x")
     heights = density.P.clip(0) / np.trapezoid(density.P.clip(0), density.x)
@@ -98,8 +96,6 @@ def tuned_mixture(X):
 
 
 def vine(X):
-    from pyvinecopulib.sklearn import VineDensity
-
     return VineDensity(random_state=0).fit(X).score_samples
 
 

@@ -13,7 +13,7 @@ SEEDS = {200: 12, 2000: 6, 20000: 4}
 
 
 def _normals(weights, means, deviations):
-    return Truth(*map(stats.norm, means, deviations), weights=weights)
+    return Truth(*map(stats.norm, means, deviations, strict=True), weights=weights)
 
 
 _SHRINKING = (2 / 3) ** np.arange(8)

@@ -4,6 +4,8 @@ import copy
 import time
 
 import numpy as np
+lazy import torch
+lazy import zuko
 
 SECONDS = 100  # Of CPU time for training.
 BATCH = 512
@@ -14,9 +16,6 @@ def fit_flow(train):
 
     The rate falls linearly to zero over the allowed time; a tenth of the rows picks the epoch.
     """
-    import torch
-    import zuko
-
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rows = torch.as_tensor(np.arcsinh(train), dtype=torch.float32)

@@ -1,18 +1,18 @@
 """The manual's picture of one tree at two depths, and of the forest, on earthquakes near Fiji."""
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from skpolya import PolyaForestDensity
+lazy from skpolya._multivariate.bumps import fit_trees
+lazy from skpolya._multivariate.cell_shapes import Rows
+lazy from skpolya._multivariate.partition import grow
 
 from . import datasets, publish
 
 
 def _outlines(X, depth, seed):
     """Return the ellipses, at two deviations, of one tree's cells: (n_cells, 2, n_points)."""
-    from skpolya._multivariate.bumps import fit_trees
-    from skpolya._multivariate.cell_shapes import Rows
-    from skpolya._multivariate.partition import grow
-
     rows = Rows(X, np.zeros((len(X), 0), int), np.ones(len(X)), np.zeros(0, int))
     bags, floor = rows.counts[None], np.full(2, 1e-9)
     partition = grow(rows, None, bags, floor, depth, 8, np.inf, np.random.default_rng(seed))
@@ -23,8 +23,6 @@ def _outlines(X, depth, seed):
 
 
 def draw():
-    from matplotlib.figure import Figure
-
     X = datasets.load("quakes_lonlat")[:, ::-1]
     figure = Figure((11, 3.6), layout="constrained")
     axes = figure.subplots(1, 4, sharex=True, sharey=True)

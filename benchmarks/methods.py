@@ -7,6 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+lazy from matplotlib.figure import Figure
+
+lazy from skpolya import DensityDisplay, PolyaClassifier, PolyaOutlierDetector
 
 from . import publish, store
 from .contenders import estimator
@@ -112,8 +115,6 @@ def _summaries(label, make_law):
 
 
 def _table_calls(n):
-    from skpolya import PolyaClassifier, PolyaOutlierDetector
-
     whole, gappy = raw_table(n), raw_table(n, missing=0.1)
     model, detector, classifier = estimator("forest"), PolyaOutlierDetector(), PolyaClassifier()
     yield "fit, numbers only", partial(estimator("forest").fit, whole.select_dtypes("number"))
@@ -137,10 +138,6 @@ def _table_calls(n):
 
 
 def _draw(model, X, **options):
-    from matplotlib.figure import Figure
-
-    from skpolya import DensityDisplay
-
     DensityDisplay.from_estimator(model, X, ax=Figure().subplots(), **options)
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 FRAGMENTS = Path(__file__).parents[1] / "docs" / "results"
 
@@ -34,8 +35,6 @@ def pivot(frame, index, columns, values):
 
 def figure(n_panels):
     """Return a row of axes, to be passed to ``write_figure``."""
-    from matplotlib.figure import Figure
-
     return Figure((3.2 * n_panels + 1, 4.5), layout="constrained").subplots(1, n_panels)
 
 

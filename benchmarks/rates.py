@@ -8,6 +8,8 @@ from itertools import product
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+lazy from skpolya.priors import optimal_depth
+
 from . import publish, store
 from .contenders import TUNED_KDE, fit_column, fit_estimator, tuned_kde
 from .densities import generator
@@ -37,8 +39,6 @@ def lacunary(alpha):
 
 def paper_parameters(n, alpha):
     """Theorem 1's prior, its depth raised by a constant where the first size needs it."""
-    from skpolya.priors import optimal_depth
-
     degree = math.ceil(alpha) - 1
     smallest_valid = degree.bit_length() + 1  # 2^(depth − 1) > degree
     offset = max(0, smallest_valid - optimal_depth(SIZES[0], alpha))

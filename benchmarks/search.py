@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import skew
 
+lazy from skpolya._base_measures import search
+lazy from skpolya._univariate import candidates
+
 from . import datasets, publish, real, store
 from .contenders import estimator
 from .densities import generator
@@ -24,9 +27,6 @@ WHOLE = "nothing"
 
 def omissions():
     """Return, for each step, a context in which fits leave that step out."""
-    from skpolya._base_measures import search
-    from skpolya._univariate import candidates
-
     families, mixture_starts = search._FAMILIES, search.mixture_starts
 
     def family(name):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KernelDensity
+lazy from KDEpy import FFTKDE
 
 from . import publish, store
 from .contenders import ESTIMATORS, estimator
@@ -19,8 +20,6 @@ class GridKDE:
     """KDEpy's FFTKDE with the ISJ bandwidth on 4,096 points, interpolated."""
 
     def fit(self, X):
-        from KDEpy import FFTKDE
-
         self.grid, self.density = FFTKDE(bw="ISJ").fit(X[:, 0]).evaluate(4096)
         return self
 

@@ -125,7 +125,7 @@ class Model:
             return self.density.level_probabilities(column, None)[0]
         return self.density.level_probabilities(column, self._given(X))
 
-    def select(self, columns: list[int]) -> "Model":
+    def select(self, columns: list[int]) -> Model:
         """Return the model of some columns, with the others integrated out."""
         if columns == list(range(len(self.recordings))):
             return self

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-Result = TypeVar("Result")
-Arguments = Sequence[tuple[Any, ...]]
+type Arguments = Sequence[tuple[Any, ...]]
 
 _MAX_THREADS = 8  # Each holds a copy of the rows that it sorts.
 _BLOCK = 2**18  # Rows in a pass: enough to repay a thread, few enough to stay in cache.
@@ -41,7 +40,7 @@ class Workers:
             return effective_n_jobs(None) == 1
         return self.n_jobs == 1 or self.is_small or n_tasks < 2
 
-    def map(
+    def map[Result](
         self, function: Callable[..., Result], arguments: Arguments, label: str
     ) -> list[Result]:
         """Run tasks on joblib's back end, by default in processes."""
@@ -51,7 +50,9 @@ class Workers:
             results = pool(delayed(function)(*each) for each in arguments)
         return list(self._reported(results, len(arguments), label))
 
-    def scan(self, function: Callable[..., Result], arguments: Arguments) -> Iterator[Result]:
+    def scan[Result](
+        self, function: Callable[..., Result], arguments: Arguments
+    ) -> Iterator[Result]:
         """Run passes over the rows on threads, since copying the rows would take as long."""
         if self.n_jobs == 1 or len(arguments) < 2:
             return (function(*each) for each in arguments)
@@ -59,7 +60,9 @@ class Workers:
         pool = Parallel(n_threads, backend="threading", return_as="generator")
         return pool(delayed(function)(*each) for each in arguments)
 
-    def _reported(self, results: Iterable[Result], total: int, label: str) -> Iterator[Result]:
+    def _reported[Result](
+        self, results: Iterable[Result], total: int, label: str
+    ) -> Iterator[Result]:
         for done, result in enumerate(results, 1):
             if self.verbose:
                 print(f"[skpolya] {label} {done} of {total} done", flush=True)

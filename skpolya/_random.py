@@ -2,7 +2,7 @@
 
 import numpy as np
 
-Seed = int | np.random.RandomState | np.random.Generator | None
+type Seed = int | np.random.RandomState | np.random.Generator | None
 
 
 def generator(random_state: Seed) -> np.random.Generator:

@@ -7,17 +7,15 @@ class names are not.
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Class = TypeVar("Class", bound=type)
 
 _CLASSES: dict[str, type] = {}
 _KINDS: dict[type, str] = {}
 
 
-def stored(kind: str) -> Callable[[Class], Class]:
+def stored[Class: type](kind: str) -> Callable[[Class], Class]:
     """Mark a class as a record of this ``kind``."""
 
     def mark(cls: Class) -> Class:

@@ -15,7 +15,7 @@ from scipy import special
 
 from skpolya._types import Array
 
-Pair = tuple[Array, Array]
+type Pair = tuple[Array, Array]
 
 _ROOT_TAU = np.sqrt(2 * np.pi)
 _LEAST_EXPONENT = -460.0  # Arithmetic slows down as it underflows.

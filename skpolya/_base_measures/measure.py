@@ -42,7 +42,7 @@ class Base:
     @classmethod
     def single(
         cls, family: str, shapes: list[float], location: float, scale: float, bounds: Array
-    ) -> "Base":
+    ) -> Base:
         """Return a base of one component."""
         return cls(family, np.array(shapes), np.array([[location], [scale], [1.0]]), bounds)
 

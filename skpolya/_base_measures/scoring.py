@@ -69,9 +69,7 @@ class FittedBase(NamedTuple):
     penalty: float
 
     @classmethod
-    def penalised(
-        cls, base: Base, information: Array, log_prior: float, n_cuts: int
-    ) -> "FittedBase":
+    def penalised(cls, base: Base, information: Array, log_prior: float, n_cuts: int) -> FittedBase:
         """Add the penalty: part of the prior and of Laplace's Occam factor, and a price for each
         choice that the search made, such as cutting off ``n_cuts`` of the ends."""
         half_log_det = np.linalg.slogdet(information + np.eye(len(information)))[1] / 2

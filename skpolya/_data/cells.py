@@ -38,7 +38,7 @@ class Cells:
     periodic: bool
 
     @classmethod
-    def none(cls, bounds: Array, periodic: bool) -> "Cells":
+    def none(cls, bounds: Array, periodic: bool) -> Cells:
         """Return the cells of a column that has none."""
         empty = np.zeros(0)
         return cls(empty, empty, empty, empty, empty, bounds, periodic)

@@ -50,7 +50,7 @@ class Intervals(NamedTuple):
     duplication: float
 
     @classmethod
-    def none(cls) -> "Intervals":
+    def none(cls) -> Intervals:
         """Return the intervals of a column without ties."""
         empty, ends = np.zeros(0), np.zeros((2, 0))
         return cls(np.zeros(0, np.intp), empty, empty, empty, ends, empty, ends, 0.0, 1.0)

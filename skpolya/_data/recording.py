@@ -34,7 +34,7 @@ class Recording:
     resolution: float
 
     @classmethod
-    def untied(cls, x: Array, bounds: Array, periodic: bool) -> "Recording":
+    def untied(cls, x: Array, bounds: Array, periodic: bool) -> Recording:
         """Return the recording of values ``x`` whose ties the fit did not read."""
         extremes = np.array([np.nanmin(x), np.nanmax(x)], dtype=float)
         unit = decimal_unit(np.asarray(x[:: len(x) // 4096 + 1], dtype=float))

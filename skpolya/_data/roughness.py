@@ -53,7 +53,7 @@ class _Residuals(NamedTuple):
     is_inside: Array
 
     @classmethod
-    def of(cls, column: Ranked, at: Array, widths: Array, period: Array | None) -> "_Residuals":
+    def of(cls, column: Ranked, at: Array, widths: Array, period: Array | None) -> _Residuals:
         edges = column.values[at] + widths * (np.arange(6) - 2.5)[:, None]
         counts = _window_counts(column, edges, period)
         counts[2] = np.maximum(counts[2] - 1, 0)  # The row that chose the place is no evidence.

@@ -31,7 +31,7 @@ class Ranked(NamedTuple):
     ends: Array
 
     @classmethod
-    def of(cls, values: Array, counts: Array) -> "Ranked":
+    def of(cls, values: Array, counts: Array) -> Ranked:
         return cls(values, counts, counts.cumsum())
 
     @property

@@ -88,7 +88,7 @@ class Summary(NamedTuple):
 
     def standardised(
         self, window: Array, periodic: bool, poles: Array | None = None
-    ) -> tuple[Frame, "Summary"]:
+    ) -> tuple[Frame, Summary]:
         """Choose units and change to them, about the given ``poles`` or any that are found."""
         if poles is None:
             poles = np.zeros((2, 0)) if periodic else self.poles()
@@ -99,7 +99,7 @@ class Summary(NamedTuple):
         frame = frame._replace(centre=centre, scale=scale)
         return frame, self.converted(frame)
 
-    def converted(self, frame: Frame) -> "Summary":
+    def converted(self, frame: Frame) -> Summary:
         """Change to the units of ``frame``, ignoring how far beyond 1e50 an outlier lies."""
         knots, first = np.unique(frame.convert(self.knots)[0].clip(-1e50, 1e50), return_index=True)
         return Summary(knots, self.below[first], self.total)
@@ -113,7 +113,7 @@ class Summary(NamedTuple):
         uneven = np.flatnonzero(worst > _UNEVEN * np.diff(self.below[keep]) + _UNEVEN_ROWS)
         return np.array([keep[k] + errors[keep[k] : keep[k + 1]].argmax() for k in uneven], np.intp)
 
-    def thinned(self, size: int) -> "Summary":
+    def thinned(self, size: int) -> Summary:
         """Keep about ``size`` knots: evenly in rank, closer in the tails, at gaps and spikes."""
         if len(self.knots) <= size:
             return self

@@ -37,7 +37,7 @@ class Weights(NamedTuple):
             lambda raw: self.factor * _relative(raw, self.largest), self.raw[rows], _BLOCK
         )
 
-    def every(self, step: int, n_rows: int, rng: np.random.Generator) -> "Weights":
+    def every(self, step: int, n_rows: int, rng: np.random.Generator) -> Weights:
         """Keep one in ``step`` of the rows that have weight, and give the others none."""
         raw = np.ones(n_rows) if self.raw is None else self.raw
         places, sparse = np.flatnonzero(raw), np.zeros(n_rows)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.patches import Rectangle
+lazy from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from skpolya._display.canvas import Pen, darker, fits_on, place, show_percents, sign, widen
 from skpolya._display.curve import Band
@@ -41,8 +43,6 @@ def draw_bars(
 
     Returns the artists of those three. `arrange_bars` puts them in their final places.
     """
-    from matplotlib.patches import Rectangle
-
     places = place(ax.xaxis, levels)
     step = 1.0 if levels.labels else _step(places, levels.shares)
     seen = None
@@ -78,8 +78,6 @@ def arrange_bars(ax: Any, pen: Pen) -> None:
 
     Beside another fit's curve, a bar shows its share over its step, which is a density.
     """
-    from matplotlib.ticker import ScalarFormatter
-
     fits = [each for each in ax.containers if hasattr(each, "skpolya_parts")]
     if not fits:
         return
@@ -111,8 +109,6 @@ def arrange_bars(ax: Any, pen: Pen) -> None:
 
 def _set_ticks(ax: Any, places: Array, step: float, most: int) -> None:
     """Put a tick at each level, if there are at ``most`` so many, or else at round numbers."""
-    from matplotlib.ticker import MaxNLocator
-
     if len(places) <= most and (np.diff(places) > 0.99 * step).all():
         ax.set_xticks(places)
     else:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.colors import to_rgb
 
 from skpolya._display.views import Levels
 from skpolya._types import Array
@@ -127,8 +128,6 @@ def percent(share: float) -> str:
 
 def darker(color: Any) -> tuple[float, ...]:
     """Return a shade of ``color`` that stands out against it."""
-    from matplotlib.colors import to_rgb
-
     return tuple(0.65 * channel for channel in to_rgb(color))
 
 

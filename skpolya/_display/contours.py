@@ -4,6 +4,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.contour import ContourSet
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.patches import PathPatch, Rectangle
 
 from skpolya._checks import check_int, refuse
 from skpolya._data.units import wrap
@@ -74,9 +77,6 @@ def draw_points(ax: Any, pen: Pen, rows: Array) -> Any:
 
 def draw_contours(ax: Any, pen: Pen, surface: Surface, contours: list[tuple[float, float]]) -> Any:
     """Draw ``contours``, pairs of a mass and a density from the outermost in; return the lines."""
-    from matplotlib.contour import ContourSet
-    from matplotlib.patches import PathPatch
-
     # A contour that holds nothing cannot be drawn, and equal densities are one contour.
     found = {level: (mass, _region(surface, level)) for mass, level in contours[::-1]}
     levels = sorted(level for level, (_, path) in found.items() if len(path.vertices))
@@ -105,8 +105,6 @@ def draw_contours(ax: Any, pen: Pen, surface: Surface, contours: list[tuple[floa
 
 def key_regions(ax: Any, pen: Pen, masses: Any, shade: float = _SHADE) -> None:
     """Add a legend entry for each of the nested regions that hold ``masses``, largest first."""
-    from matplotlib.patches import Rectangle
-
     for depth, mass in list(enumerate(masses, 1))[::-1]:
         color, alpha = pen.color if pen.is_alone else "0.2", 1 - (1 - shade) ** depth
         key = Rectangle((np.nan, np.nan), 0, 0, color=color, alpha=alpha, lw=0, label=_key(mass))
@@ -115,8 +113,6 @@ def key_regions(ax: Any, pen: Pen, masses: Any, shade: float = _SHADE) -> None:
 
 def _region(surface: Surface, level: float) -> Any:
     """Return the closed outline of where the surface is above the density ``level``."""
-    from matplotlib.figure import Figure
-
     limits = [surface.cut(level), max(surface.logs.max(), surface.cut(level)) + 1]
     scratch: Any = Figure().add_subplot()
     filled = scratch.tricontourf(*surface.nodes.T, surface.triangles, surface.logs, levels=limits)

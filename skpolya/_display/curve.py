@@ -9,7 +9,7 @@ from skpolya._display.canvas import UNNAMED, Pen, sign, widen
 from skpolya._display.views import Levels, View, in_cells, reach
 from skpolya._types import Array
 
-Band = tuple[Array, Array]
+type Band = tuple[Array, Array]
 
 _CROWDED = 0.02  # A step of the grid that holds more of the curve's mass gets further points,
 _CROWDED_STEPS = 12  # if that is also this many times an even share.

@@ -30,7 +30,7 @@ class Mesh(NamedTuple):
     weights: Array
 
     @classmethod
-    def of_grid(cls, x: Array, y: Array, points: Array) -> "Mesh":
+    def of_grid(cls, x: Array, y: Array, points: Array) -> Mesh:
         """Cut each rectangle of a grid in two, and place ``points`` (k, 2), which lie inside."""
         a = np.arange(len(x) * len(y)).reshape(len(x), -1)[:-1, :-1].ravel()
         b, c, d = a + len(y), a + len(y) + 1, a + 1
@@ -56,7 +56,7 @@ class Mesh(NamedTuple):
         """Return the two nodes of each of ``edges``: (m, 2)."""
         return np.column_stack(np.divmod(edges, _SHIFT))
 
-    def split(self, edges: Array) -> "Mesh":
+    def split(self, edges: Array) -> Mesh:
         """Add a node in the middle of each of the sorted ``edges``, and halve their triangles."""
         ends, first_new = self.ends(edges), len(self.nodes)
         nodes = np.vstack([self.nodes, self.nodes[ends].mean(axis=1)])
@@ -73,7 +73,7 @@ class Mesh(NamedTuple):
             mesh = mesh._halve(near[cut], corners, first_new + found[cut, corners])
         return mesh
 
-    def _halve(self, cut: Array, corners: Array, middles: Array) -> "Mesh":
+    def _halve(self, cut: Array, corners: Array, middles: Array) -> Mesh:
         """Halve the triangles ``cut`` at the nodes ``middles``, on the edges after ``corners``."""
         triangles, homes, weights = self.triangles.copy(), self.homes.copy(), self.weights.copy()
         nexts, added = (corners + 1) % 3, triangles[cut]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.ticker import AutoLocator
 
 from skpolya._display.canvas import legend_entries, pyplot
 from skpolya._types import Array
@@ -47,8 +48,6 @@ def pair_axes(ax: Any, size: int) -> Array:
 
 def tidy(axes: Array) -> None:
     """Label only the outer axes, and put one legend in the empty corner."""
-    from matplotlib.ticker import AutoLocator
-
     size = len(axes)
     for i, j in zip(*np.tril_indices(size), strict=True):
         ax = axes[i, j]

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.patheffects import withStroke
 
 from skpolya._display.canvas import Pen, darker, percent, show_percents, widen
 from skpolya._display.views import Levels
@@ -18,8 +19,6 @@ def draw_stems(ax: Any, pen: Pen, stems: Levels, limits: Array) -> Any:
 
     Those beyond ``limits`` are named at the edge instead.
     """
-    from matplotlib.patheffects import withStroke
-
     shown = (stems.values >= limits[0]) & (stems.values <= limits[1])
     for side, arrow, beyond in (
         (0, "←", stems.values < limits[0]),

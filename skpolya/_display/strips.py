@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.collections import PolyCollection
 
 from skpolya._display.canvas import Pen, fits_on, place, sign, widen
 from skpolya._display.contours import draw_points, key_regions
@@ -31,8 +32,6 @@ class Strips(NamedTuple):
 
     def draw(self, ax: Any, pen: Pen, rows: Array | None) -> tuple[Any, Any]:
         """Draw the regions as boxes, and return their artists and that of the ``rows``."""
-        from matplotlib.collections import PolyCollection
-
         order, earlier = [self.axis, 1 - self.axis], len(fits_on(ax))
         places = place((ax.xaxis, ax.yaxis)[self.axis], self.levels)
         extent = [places.min() - 0.5, places.max() + 0.5]
@@ -69,8 +68,6 @@ class Tiles(NamedTuple):
 
     def draw(self, ax: Any, pen: Pen, rows: Array | None) -> tuple[Any, Any]:
         """Draw a square for each pair, of an area in proportion to its share. No rows are shown."""
-        from matplotlib.collections import PolyCollection
-
         x, y = place(ax.xaxis, self.x), place(ax.yaxis, self.y)
         halves = 0.45 * np.sqrt(self.shares / self.shares.max()).reshape(-1, 1, 1)
         corners = lattice(x, y)[:, None] + halves * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])

@@ -59,7 +59,7 @@ class View(NamedTuple):
         """Return ``size`` even points across the limits."""
         return np.linspace(self.limits[0], self.limits[1], size)
 
-    def including(self, x: Array) -> "View":
+    def including(self, x: Array) -> View:
         """Widen the limits to show all but the extremes of ``x``, and of far point masses."""
         low, high = self.limits
         x = x[(x >= low) & (x <= high) | ~in_cells(self.points, x)]

@@ -65,7 +65,7 @@ def check_values(X: Array, weights: Weights, labels: Any, workers: Workers) -> A
     """Refuse infinities, huge values and empty columns. Returns each column's extremes: (d, 2)."""
     extremes = _extremes(X, weights, workers)
     assert_all_finite(extremes, allow_nan=True, input_name="X")
-    for k in np.flatnonzero(np.isnan(extremes[:, 0]))[:1]:
+    for k in np.flatnonzero(np.isnan(extremes[:, 0]))[:1].tolist():
         raise ValueError(f"X has no value in {column_name(labels, k)}: every cell is missing.")
     if np.abs(extremes).max() > _LARGEST:
         raise ValueError(
@@ -78,7 +78,7 @@ def check_values(X: Array, weights: Weights, labels: Any, workers: Workers) -> A
 def check_bounds(extremes: Array, domain: Domain, labels: Any) -> None:
     """Refuse training rows, by their ``extremes`` (d, 2), that lie outside the bounds."""
     beyond = (extremes < domain.bounds[:, :1]) | (extremes > domain.bounds[:, 1:])
-    for k, side in np.argwhere(beyond & ~domain.periodic[:, None])[:1]:
+    for k, side in np.argwhere(beyond & ~domain.periodic[:, None])[:1].tolist():
         low, high = domain.bounds[k]
         raise ValueError(
             f"X has the value {extremes[k, side]} in {column_name(labels, k)}, "

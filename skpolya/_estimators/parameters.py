@@ -185,7 +185,7 @@ def _read_bounds(value: Any, n_columns: int) -> Array:
             dtype=float,
         )
         bounds = np.broadcast_to(bounds, (n_columns, 2)).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise refuse("bounds", value, allowed) from None
     if not (bounds[:, 0] < bounds[:, 1]).all():
         raise refuse("bounds", value, allowed)
@@ -242,7 +242,7 @@ def check_takes_intervals(params: dict[str, Any]) -> None:
 
 def check_categories(params: dict[str, Any], schema: Schema) -> None:
     """Refuse categorical columns where only numbers make sense."""
-    for k in np.flatnonzero(schema.n_levels)[:1]:
+    for k in np.flatnonzero(schema.n_levels)[:1].tolist():
         if params["prior"] == "paper" or params["metric"] == "haversine":
             raise ValueError(
                 f'{column_name(schema.labels, k)} is categorical, but prior="paper" and '

@@ -1,6 +1,6 @@
 """What every estimator shares: its tags, the stored format, and its public name."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
@@ -8,10 +8,8 @@ from sklearn.utils import Tags
 import skpolya._model  # noqa: F401  Importing the records makes their kinds known.
 from skpolya._storage.state import from_state, to_state
 
-Class = TypeVar("Class", bound=type)
 
-
-def public(cls: Class) -> Class:
+def public[Class: type](cls: Class) -> Class:
     """Make pickles name this class as ``skpolya.Name``, wherever it is defined."""
     cls.__module__ = "skpolya"
     return cls

@@ -140,7 +140,7 @@ class Schema:
     categories: tuple[Array | None, ...]
 
     @classmethod
-    def learn(cls, table: Any, features: Any, used: Array | None) -> "Schema":
+    def learn(cls, table: Any, features: Any, used: Array | None) -> Schema:
         """Describe a checked ``table``. Levels come from the rows that are ``used``, or all."""
         labels, columns = containers.labels_of(table), containers.columns_of(table)
         if isinstance(features, str) and features == "from_dtype":
@@ -160,7 +160,7 @@ class Schema:
     def n_levels(self) -> Array:
         return np.array([0 if levels is None else len(levels) for levels in self.categories])
 
-    def select(self, columns: list[int]) -> "Schema":
+    def select(self, columns: list[int]) -> Schema:
         """Return the schema of some columns."""
         labels = None if self.labels is None else self.labels[columns]
         dtypes = tuple(self.dtypes[k] for k in columns)

@@ -28,7 +28,7 @@ class DrawnTables:
     masses: Array
 
     @classmethod
-    def of(cls, fitted: Table, draw: Callable[[Array], Array], n_draws: int) -> "DrawnTables":
+    def of(cls, fitted: Table, draw: Callable[[Array], Array], n_draws: int) -> DrawnTables:
         """Tabulate the ``n_draws`` densities that ``draw`` evaluates at any points."""
         knots = fitted.knots
         if n_draws * len(knots) > _MAX_VALUES:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy import signal  # Slow to load; no fit needs it.
 
 from skpolya._data.units import wrap
 from skpolya._laws.outline import Outline
@@ -69,8 +70,6 @@ def _tops(outline: Outline, min_mass: float) -> tuple[Array, Array]:
     A peak is cut off at the height of the pass that leads to a taller one, and counts if at least
     ``min_mass`` lies above that height. Each law's tallest peak counts.
     """
-    from scipy import signal  # Slow to load; no fit needs it.
-
     # All the laws go in one line. A trench at each end of a law lets that end be a peak, and a wall
     # between the trenches keeps each law's peaks from seeing the next law's.
     trench, wall = -1e4, 1e4

@@ -29,9 +29,7 @@ class Plateaus(NamedTuple):
     kept: Array
 
     @classmethod
-    def of(
-        cls, cells: FlatCells | None, support: tuple[float, float], periodic: bool
-    ) -> "Plateaus":
+    def of(cls, cells: FlatCells | None, support: tuple[float, float], periodic: bool) -> Plateaus:
         """Place ``cells`` on a ``support``."""
         values, lows, highs = (
             np.zeros((3, 0)) if cells is None else np.array([cells.values, cells.lows, cells.highs])

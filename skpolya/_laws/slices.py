@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_root  # Slow to load; no fit needs it.
 
 from skpolya._arrays import choose, log_sum
 from skpolya._types import Array
@@ -54,8 +55,6 @@ class SliceMixture:
         inner = q.clip(1e-15, 1 - 1e-15)
         ends = np.concatenate([each.bracket(inner, rows) for each in self.slices])
         low, high = ends.min(axis=0), ends.max(axis=0)
-        from scipy.optimize.elementwise import find_root  # Slow to load; no fit needs it.
-
         found = find_root(
             lambda x, q, rows: self.cdf(x, rows.astype(np.intp)) - q,
             (low, high),

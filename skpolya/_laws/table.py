@@ -55,7 +55,7 @@ class Table:
     @classmethod
     def normalised(
         cls, knots: Array, log_values: Array, tail_scales: tuple[float, float] = (0.0, 0.0)
-    ) -> "Table":
+    ) -> Table:
         """Build a table from a finite log density that is known up to a constant."""
         # No cell may span more than exp can: a density e^−600 below the peak is as good as any.
         log_values = np.maximum(log_values - log_values.max(), -600.0)

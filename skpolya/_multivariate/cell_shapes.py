@@ -36,7 +36,7 @@ class Rows(NamedTuple):
     counts: Array
     owners: Array
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> Rows:
         z, classes = self.z.take(rows, axis=0), self.classes.take(rows, axis=0)
         return Rows(z, classes, self.counts.take(rows), self.owners)
 
@@ -87,7 +87,7 @@ class Moments(NamedTuple):
     scatters: Array
     tallies: Array
 
-    def take(self, cells: Array | slice) -> "Moments":
+    def take(self, cells: Array | slice) -> Moments:
         return Moments(*(field[cells] for field in self))
 
 
@@ -133,7 +133,7 @@ class Shapes(NamedTuple):
     covariances: Array
     tables: Array
 
-    def take(self, cells: Array | slice) -> "Shapes":
+    def take(self, cells: Array | slice) -> Shapes:
         return Shapes(self.covariances[cells], self.tables[cells])
 
 

@@ -34,7 +34,7 @@ class Sample(NamedTuple):
     counts: Array
     folds: Array
 
-    def take(self, rows: Array | slice) -> "Sample":
+    def take(self, rows: Array | slice) -> Sample:
         return Sample(self.X[rows], self.counts[rows], self.folds[rows])
 
     def bags(self, folds: Array) -> Array:
@@ -69,7 +69,7 @@ class View(NamedTuple):
     penalty: float
 
     @classmethod
-    def of(cls, maps: tuple[Map, ...], X: Array, penalty: float) -> "View":
+    def of(cls, maps: tuple[Map, ...], X: Array, penalty: float) -> View:
         """Find the floor from the spacing of the rows ``X``, which ignores gaps and outliers."""
         columns = zip(maps, X.T, strict=True)
         widths = [_thinnest(own, x) for own, x in columns if not isinstance(own, ClassMap)]

@@ -204,7 +204,8 @@ class Forest:
         owners: list[Candidates] = []
         for k, (own, each) in enumerate(zip(self.candidates, by_depth, strict=True)):
             if each.sum() > _WORTH_GROWING * total:
-                plan, n_trees = self._plan(own, np.flatnonzero(each)[-1], each.sum() / total, gain)
+                last = int(np.flatnonzero(each)[-1])
+                plan, n_trees = self._plan(own, last, each.sum() / total, gain)
                 own.batches, own.depths = [] if self._is_long else own.batches, plan.depths
                 tasks += self._tasks(k, plan, n_trees, checked)
                 owners += [own] * (len(tasks) - len(owners))

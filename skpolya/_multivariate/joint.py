@@ -65,7 +65,7 @@ class Joint:
         rows = [part.sample(size, rng) for part, size in zip(self.parts, sizes, strict=True)]
         return np.concatenate(rows).take(rng.permutation(n_samples), axis=0)
 
-    def select(self, columns: Sequence[int]) -> "Joint":
+    def select(self, columns: Sequence[int]) -> Joint:
         """Return the density of these columns, in this order."""
         parts = tuple(part.select(list(columns)) for part in self.parts)
         return Joint(self.weights, parts, self.bounds[list(columns)])

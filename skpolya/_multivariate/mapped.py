@@ -91,7 +91,7 @@ class Mapped:
                 stretched, more = stretch(z, starts, mixture.freedom)
                 yield mixture, stretched, classes, log_jacobian + more
 
-    def _without_absent(self, X: Array, column: int) -> tuple["Mapped", Array, int]:
+    def _without_absent(self, X: Array, column: int) -> tuple[Mapped, Array, int]:
         """Blank ``column``. Drop the other columns that all rows lack, if there are many."""
         X = np.array(X, dtype=float)
         X[:, column] = np.nan
@@ -134,7 +134,7 @@ class Mapped:
             for mixture, z, classes, more in part._terms(X)
         ]
 
-    def select(self, columns: Sequence[int]) -> "Mapped":
+    def select(self, columns: Sequence[int]) -> Mapped:
         """Return the density of these columns, in this order."""
         categorical = [k for k in columns if isinstance(self.maps[k], ClassMap)]
         numeric = self._ranks[[k for k in columns if k not in categorical]]

@@ -102,7 +102,7 @@ class Levels:
     unseen: float
 
     @classmethod
-    def count(cls, codes: Array, counts: Array, n_levels: int) -> "Levels":
+    def count(cls, codes: Array, counts: Array, n_levels: int) -> Levels:
         """Form the classes from a column of ``codes``, NaN where missing."""
         there = codes < n_levels
         sizes = np.bincount(codes[there].astype(np.intp), counts[there], n_levels)
@@ -120,7 +120,7 @@ class Levels:
         """Return each code's class, −1 for an unseen level, and the log of its share."""
         codes = codes.astype(np.intp)
         logs = np.log(np.append(self.shares, self.unseen)[codes])
-        return np.append(self.classes, -1)[codes], logs
+        return np.append(self.classes, np.int64(-1))[codes], logs
 
     def draw(self, classes: Array, rng: np.random.Generator) -> Array:
         """Draw a level from each of ``classes``."""

@@ -57,7 +57,7 @@ class Partition(NamedTuple):
             best = np.maximum(below, own)
         return kept[::-1]
 
-    def pruned(self, kept: list[Array]) -> "Partition":
+    def pruned(self, kept: list[Array]) -> Partition:
         """Keep only the splits that are ``kept`` along with all those above them."""
         divided: list[Array] = []
         values, ends = [], []

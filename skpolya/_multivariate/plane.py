@@ -128,7 +128,7 @@ class Plane:
         result[whole] = self.logpdf(X[whole])
         return result
 
-    def select(self, columns: list[int]) -> "Plane | Mapped":
+    def select(self, columns: list[int]) -> Plane | Mapped:
         """Return the density of these columns, in this order."""
         if len(columns) == 2:
             step = 1 - 2 * columns[0]

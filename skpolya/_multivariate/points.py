@@ -159,7 +159,7 @@ def spread(
     n_points = min(evidence, max(_MAX_SORTED, len(rows)))
     chosen = resample(np.arange(len(rows)), counts, n_points)
     rows = rows.take(chosen, axis=0)
-    steps = kernel.steps(n_points, numeric.sum(), np.random.default_rng(settings.seed(103)))
+    steps = kernel.steps(n_points, int(numeric.sum()), np.random.default_rng(settings.seed(103)))
     if domain.centre is None:
         rows[:, numeric] += steps
     else:

@@ -64,14 +64,14 @@ class StudentMixture:
     freedom: float
     tables: Array | None = None
 
-    def take(self, cells: Array) -> "StudentMixture":
+    def take(self, cells: Array) -> StudentMixture:
         """Keep some of the cells, with the weights that they have."""
         tables = None if self.tables is None else self.tables[cells]
         return StudentMixture(
             self.weights[cells], self.means[cells], self.whiteners[cells], self.freedom, tables
         )
 
-    def select(self, columns: Array, classes: Array) -> "StudentMixture":
+    def select(self, columns: Array, classes: Array) -> StudentMixture:
         """Integrate out all but these numeric ``columns`` and these positions in the tables."""
         # With Σ = RᵀR for the chosen columns, R is found without squaring the condition number.
         roots = np.linalg.qr(np.linalg.inv(self.whiteners)[:, columns].mT, mode="r")

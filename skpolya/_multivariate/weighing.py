@@ -31,7 +31,7 @@ class Members(NamedTuple):
     prices: Array
     n_bytes: Array
 
-    def take(self, chosen: Array) -> "Members":
+    def take(self, chosen: Array) -> Members:
         return Members(*(field[chosen] for field in self))
 
     def penalised(self, total: float) -> Array:

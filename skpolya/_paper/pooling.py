@@ -28,7 +28,7 @@ class Rows:
         counts = np.add.reduceat(self.counts, starts)
         return np.add.reduceat(values * self.counts, starts, axis=-1) / counts, counts
 
-    def pooled(self, n_bins: int) -> "Rows":
+    def pooled(self, n_bins: int) -> Rows:
         """Move the rows of each of ``n_bins`` equal bins to their mean."""
         _, starts = self.bins(n_bins)
         means, counts = self.average(self.positions, starts)

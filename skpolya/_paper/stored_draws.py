@@ -72,7 +72,7 @@ class PaperPosterior:
         unit, result = to_unit(x, self.bounds), np.empty((n_draws, len(x)))
         chosen = rng.choice(len(self.parts), n_draws, p=self.weights)
         for index, count in zip(*np.unique(chosen, return_counts=True), strict=True):
-            result[chosen == index] = self.parts[index].draw(unit, count, rng)
+            result[chosen == index] = self.parts[index].draw(unit, int(count), rng)
         return result * (((low <= x) & (x <= high)) / (high - low))
 
 
@@ -88,14 +88,14 @@ class Curve:
     values: Array
 
     @classmethod
-    def steps(cls, heights: Array) -> "Curve":
+    def steps(cls, heights: Array) -> Curve:
         """Build the step function with these ``heights`` on equal cells, merging level runs."""
         starts = np.flatnonzero(np.diff(heights, prepend=np.nan))
         edges = np.append(starts, len(heights)) / len(heights)
         return cls(edges, heights[starts, None].repeat(2, axis=1))
 
     @classmethod
-    def through(cls, heights: Array) -> "Curve":
+    def through(cls, heights: Array) -> Curve:
         """Build the continuous function with these ``heights`` at equally spaced points."""
         edges = np.arange(len(heights)) / (len(heights) - 1)
         return cls(edges, np.stack([heights[:-1], heights[1:]], axis=1))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-Fields = dict[str, Any]
+type Fields = dict[str, Any]
 
 _ESTIMATORS = ("PolyaForestDensity", "SplinePolyaTreeDensity")
 # For each old module, its classes and the kinds of record that they become.

@@ -107,7 +107,7 @@ class ColumnPosterior:
         """Pick a member for each draw, by its weight."""
         draws = np.empty((n_draws, len(z)))
         members = rng.choice(len(self.weights), n_draws, p=self.weights)
-        for member in np.unique(members):
+        for member in np.unique(members).tolist():
             rows = np.flatnonzero(members == member)
             draws[rows] = self._draw_member(member, z, len(rows), rng)
         return draws
