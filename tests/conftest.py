@@ -10,6 +10,8 @@ settings.load_profile("quick")
 
 @pytest.fixture(params=[PolyaForestDensity, SplinePolyaTreeDensity], ids=["forest", "spline"])
 def Estimator(request):
+    """Each estimator in turn. They differ only in their trees' basis, so slow tests of the code
+    round the trees take the forest alone."""
     return request.param
 
 

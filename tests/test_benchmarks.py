@@ -10,7 +10,7 @@ from sklearn.neighbors import KernelDensity
 
 pd = pytest.importorskip("pandas")
 
-from benchmarks import contenders, coverage, datasets, kde, publish, rates, real  # noqa: E402
+from benchmarks import contenders, coverage, datasets, kde, publish, rates, real, search  # noqa: E402
 from benchmarks.densities import DENSITIES, draw, errors, has_false_peak  # noqa: E402
 from benchmarks.timing import clusters  # noqa: E402
 
@@ -132,3 +132,16 @@ def test_tables_are_markdown(tmp_path, monkeypatch):
     publish.write_table("times", frame, publish.duration, note="A note.")
     expected = "| rows | time |\n| :-- | --: |\n| 100 | 1 s |\n| 10,000 | – |\n\nA note.\n"
     assert (tmp_path / "times.md").read_text(encoding="utf-8") == expected
+
+
+@pytest.mark.parametrize("step", search.omissions())
+def test_each_omission_changes_some_fit(step):
+    def scores():
+        for name in ("lognormal", "beta(2, 5)", "claw", "exponential"):
+            X = draw(name, 150, 0)[:, None]
+            X[:3] += 30 * (name == "claw")
+            yield contenders.estimator("forest").fit(X).score_samples(X)
+
+    with search.omissions()[step]:
+        without = list(scores())
+    assert not np.allclose(without, list(scores()))

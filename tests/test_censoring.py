@@ -64,10 +64,10 @@ def test_ten_income_brackets_give_one_peak_and_beat_their_histogram(Estimator, r
     assert ours < 0.6 * theirs
 
 
-def test_bands_are_wide_only_where_rows_are_censored(Estimator, rng):
+def test_bands_are_wide_only_where_rows_are_censored(rng):
     x = rng.normal(size=5000) + rng.choice([0, 3], 5000)
-    exact = Estimator().fit(column(x))
-    coded = Estimator().fit_intervals(x.clip(None, 3), np.where(x > 3, np.inf, x))
+    exact = PolyaForestDensity().fit(column(x))
+    coded = PolyaForestDensity().fit_intervals(x.clip(None, 3), np.where(x > 3, np.inf, x))
     points = column([*np.linspace(-1, 2, 20), *np.linspace(3.5, 5, 20)])
     ratios = np.diff(coded.credible_band(points), axis=0) / np.diff(
         exact.credible_band(points), axis=0
@@ -100,7 +100,9 @@ def test_a_histogram_round_a_circle(rng):
     truth, edges = stats.vonmises(2), np.linspace(-np.pi, np.pi, 9)
     counts = rng.multinomial(5000, np.diff(truth.cdf(edges)))
     estimator = PolyaForestDensity(bounds=(-np.pi, np.pi), periodic=True)
-    assert l1(estimator.fit_intervals(edges[:-1], edges[1:], counts), truth) < 0.06
+    estimator.fit_intervals(edges[:-1], edges[1:], counts)
+    x = middles(-np.pi, np.pi, 4000)
+    assert 2 * np.pi * np.abs(estimator.pdf(column(x)) - truth.pdf(x)).mean() < 0.06
 
 
 ENDS = st.floats(-1e6, 1e6) | st.integers(-3, 3).map(float)

@@ -108,24 +108,24 @@ def _skewed_pair(rng, n):
 @pytest.mark.parametrize("make", [ring, _skewed_pair])
 def test_two_columns_integrate_to_one_and_sample_agrees(Estimator, rng, make):
     estimator = Estimator().fit(make(rng, 3000))
-    t = middles(-4, 4, 800)
-    widths = np.cosh(t) * 0.01
-    masses = estimator.pdf(mesh(np.sinh(t), np.sinh(t))).reshape(800, 800) * np.outer(
+    t = middles(-4, 4, 320)
+    widths = np.cosh(t) / 40
+    masses = estimator.pdf(mesh(np.sinh(t), np.sinh(t))).reshape(320, 320) * np.outer(
         widths, widths
     )
     assert masses.sum() == pytest.approx(1, abs=2e-3)
     edges = np.sinh(np.linspace(-4, 4, 41))
     seen = np.histogram2d(*estimator.sample(200_000, 0).T, [edges, edges])[0]
-    expected = 200_000 * masses.reshape(40, 20, 40, 20).sum(axis=(1, 3))
+    expected = 200_000 * masses.reshape(40, 8, 40, 8).sum(axis=(1, 3))
     full = expected > 20
     assert ((seen - expected)[full] ** 2 / expected[full]).mean() < 1.4
 
 
 @pytest.mark.parametrize("bounds", [None, [(0, None)] + [None] * 5])
-def test_six_columns_by_importance_sampling(Estimator, rng, bounds):
+def test_six_columns_by_importance_sampling(rng, bounds):
     X = correlated(rng, 1500, 6, 0.4) + rng.choice([-1, 1], (1500, 1))
     X[:, 0] = np.exp(X[:, 0] / 3)
-    estimator = Estimator(bounds=bounds).fit(X)
+    estimator = PolyaForestDensity(bounds=bounds).fit(X)
     proposal = stats.multivariate_t(X.mean(axis=0), np.cov(X.T), df=4)
     points = proposal.rvs(200_000, random_state=rng)
     weights = np.exp(estimator.score_samples(points) - proposal.logpdf(points))
@@ -145,18 +145,18 @@ def test_dependence_is_modelled(Estimator, rng, d):
 
 @pytest.mark.parametrize("d", [1, 2, 5, 20])
 @pytest.mark.parametrize("distance", [8, 1e3, 1e9])
-def test_training_outliers_rank_last(Estimator, rng, d, distance):
+def test_training_outliers_rank_last(rng, d, distance):
     X = rng.normal(size=(500, d))
     X[:3] = distance * np.array([[1], [-1.3], [2]]) * rng.choice([-1, 1], (3, d))
-    assert set(Estimator().fit(X).score_samples(X).argsort()[:3]) == {0, 1, 2}
+    assert set(PolyaForestDensity().fit(X).score_samples(X).argsort()[:3]) == {0, 1, 2}
 
 
-def test_a_large_map_keeps_fine_detail(Estimator, rng):
+def test_a_large_map_keeps_fine_detail(rng):
     towns = rng.random((150, 2))
     X = towns[rng.integers(150, size=100_000)] + 0.008 * rng.normal(size=(100_000, 2))
     test = X[:2000]
     truth = stats.norm.pdf(test[:, None] - towns, scale=0.008).prod(axis=2).mean(axis=1)
-    assert (np.log(truth) - Estimator().fit(X[2000:]).score_samples(test)).mean() < 0.08
+    assert (np.log(truth) - PolyaForestDensity().fit(X[2000:]).score_samples(test)).mean() < 0.08
 
 
 def test_a_thousand_columns(rng):

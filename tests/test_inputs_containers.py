@@ -14,6 +14,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from skpolya import PolyaForestDensity
+
 
 def _read_only(X):
     X = X.copy()
@@ -37,12 +39,12 @@ CONTAINERS = {
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
-def test_containers_give_the_result_of_float64(Estimator, rng, d):
+def test_containers_give_the_result_of_float64(rng, d):
     X = rng.normal(0, 40, (120, d)).round().clip(-127, 127)
-    expected = Estimator().fit(X).score_samples(X)
+    expected = PolyaForestDensity().fit(X).score_samples(X)
     for name, convert in CONTAINERS.items():
         data = convert(X.copy())
-        scores = Estimator().fit(data).score_samples(data)
+        scores = PolyaForestDensity().fit(data).score_samples(data)
         np.testing.assert_array_equal(scores, expected, err_msg=name)
         np.testing.assert_array_equal(np.asarray(data, dtype=float), X, err_msg=name)
 

@@ -9,17 +9,18 @@ from scipy import stats
 from sklearn.model_selection import cross_val_score
 
 from benchmarks.truths import Truth
+from skpolya import PolyaForestDensity
 
 
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1.7e9), (1e-200, 0), (1e200, 0)]
 )
 @pytest.mark.parametrize("d", [1, 2, 4])
-def test_units_do_not_matter(Estimator, rng, scale, shift, d):
+def test_units_do_not_matter(rng, scale, shift, d):
     X = rng.gamma(3, size=(500, d)) + rng.normal(size=(500, 1))
     moved = X * scale + shift
-    difference = Estimator().fit(moved).score_samples(moved) + d * np.log(scale)
-    difference -= Estimator().fit(X).score_samples(X)
+    difference = PolyaForestDensity().fit(moved).score_samples(moved) + d * np.log(scale)
+    difference -= PolyaForestDensity().fit(X).score_samples(X)
     assert np.abs(difference).mean() < 0.03
 
 
@@ -154,7 +155,7 @@ def test_a_constant_has_the_documented_width(Estimator, value, width):
 
 
 @pytest.mark.parametrize("case", ["multiple", "multiple of three", "0.99", "5x30", "400x200"])
-def test_thin_and_wide_rows(Estimator, rng, case):
+def test_thin_and_wide_rows(rng, case):
     x = rng.normal(size=(400, 1))
     X = {
         "multiple": x * [1, 3],
@@ -163,7 +164,7 @@ def test_thin_and_wide_rows(Estimator, rng, case):
         "5x30": correlated(rng, 5, 30, 0.5),
         "400x200": correlated(rng, 400, 200, 0.5),
     }[case]
-    estimator = Estimator().fit(X)
+    estimator = PolyaForestDensity().fit(X)
     off = X + X.std(axis=0) * np.resize([1.5, -1.5], X.shape[1])
     tracemalloc.start()
     on_scores, off_scores = estimator.score_samples(X), estimator.score_samples(off)
@@ -195,11 +196,11 @@ def test_limits_are_refused_before_any_large_allocation(Estimator, params, shape
 
 @pytest.mark.parametrize(("n_clusters", "d"), [(30, 1), (10, 2), (30, 3)])
 @pytest.mark.parametrize("bandwidth", ["auto", 0.5])
-def test_many_clusters(Estimator, rng, n_clusters, d, bandwidth):
+def test_many_clusters(rng, n_clusters, d, bandwidth):
     centres = rng.uniform(0, 3000, (n_clusters, d))
     X = centres[rng.integers(n_clusters, size=4000)] + rng.normal(size=(4000, d))
     truth = np.log(stats.norm.pdf(X[3000:, None], centres).prod(axis=2).mean(axis=1))
-    scores = Estimator(bandwidth=bandwidth).fit(X[:3000]).score_samples(X[3000:])
+    scores = PolyaForestDensity(bandwidth=bandwidth).fit(X[:3000]).score_samples(X[3000:])
     assert (truth - scores).mean() < 0.06 * d
 
 
@@ -215,10 +216,10 @@ def test_fine_detail_in_a_long_column(Estimator, rng):
 
 @pytest.mark.parametrize("far", [1e4, 1e12, 1e100, 1e290])
 @pytest.mark.parametrize("d", [1, 2])
-def test_distant_bounds_change_little(Estimator, rng, far, d):
+def test_distant_bounds_change_little(rng, far, d):
     X = rng.normal(size=(300, d))
-    estimator = Estimator(bounds=(-far, far)).fit(X)
-    assert estimator.score(X) == pytest.approx(Estimator().fit(X).score(X), rel=0.01)
+    estimator = PolyaForestDensity(bounds=(-far, far)).fit(X)
+    assert estimator.score(X) == pytest.approx(PolyaForestDensity().fit(X).score(X), rel=0.01)
     assert np.isfinite(
         estimator.score_samples(np.array([[far], [2 * far]]) * np.ones(d))
     ).tolist() == [True, False]

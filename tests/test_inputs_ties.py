@@ -7,6 +7,7 @@ from scipy import stats
 
 from benchmarks import datasets
 from benchmarks.truths import Truth
+from skpolya import PolyaForestDensity
 
 
 @pytest.mark.parametrize("n", [3000, 300_000])
@@ -77,11 +78,11 @@ def test_a_few_dozen_rows_with_large_whole_weights_fit_as_with_fractions(Estimat
 
 @pytest.mark.parametrize("d", [2, 4])
 @pytest.mark.parametrize("kind", ["repeats", "rounded"])
-def test_ties_in_several_columns(Estimator, rng, d, kind):
+def test_ties_in_several_columns(rng, d, kind):
     X, test = correlated(rng, 3000, d, 0.6), correlated(rng, 3000, d, 0.6)
     X = X[:300].repeat(50, axis=0) if kind == "repeats" else np.round(2 * X) / 2
     truth = stats.multivariate_normal(np.zeros(d), 0.6 + 0.4 * np.eye(d))
-    assert (truth.logpdf(test) - Estimator().fit(X).score_samples(test)).mean() < 0.02 * d
+    assert (truth.logpdf(test) - PolyaForestDensity().fit(X).score_samples(test)).mean() < 0.02 * d
 
 
 @pytest.mark.parametrize("name", ["cps_wage", "ames_price", "rain_england"])
@@ -149,18 +150,20 @@ def test_whole_weights_are_repeats_in_any_order(Estimator, rng, d, params):
 
 
 @pytest.mark.parametrize(("d", "params"), CASES)
-def test_fractional_weights_are_relative(Estimator, rng, d, params):
+def test_fractional_weights_are_relative(rng, d, params):
     X, weights = rng.normal(size=(300, d)), rng.random(300)
-    expected = Estimator(**params).fit(X, sample_weight=weights).score_samples(X)
+    expected = PolyaForestDensity(**params).fit(X, sample_weight=weights).score_samples(X)
     for factor in (1 / weights.sum(), 1e200, 1e-200):
-        scores = Estimator(**params).fit(X, sample_weight=factor * weights).score_samples(X)
+        scores = (
+            PolyaForestDensity(**params).fit(X, sample_weight=factor * weights).score_samples(X)
+        )
         np.testing.assert_allclose(scores, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
-def test_importance_weights_move_the_density(Estimator, rng, d):
+def test_importance_weights_move_the_density(rng, d):
     X = rng.normal(size=(4000, d))
-    draws = Estimator().fit(X, sample_weight=np.exp(0.7 * X[:, 0])).sample(20_000, 0)
+    draws = PolyaForestDensity().fit(X, sample_weight=np.exp(0.7 * X[:, 0])).sample(20_000, 0)
     np.testing.assert_allclose(draws.mean(axis=0), 0.7 * np.eye(d)[0], atol=0.08)
     np.testing.assert_allclose(draws.std(axis=0), 1, atol=0.08)
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.truths import Truth
+from skpolya import PolyaForestDensity
 from skpolya._data import kernels
 
 KERNELS = ["gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"]
@@ -72,11 +73,11 @@ def test_a_few_rows_show_the_kernel(Estimator, kernel, rows):
 
 @pytest.mark.parametrize("truth", [Truth(stats.norm()), CLAW], ids=["normal", "claw"])
 @pytest.mark.parametrize("bandwidth", [0.002, 0.01])
-def test_small_bandwidths_are_closer_to_the_truth(Estimator, rng, truth, bandwidth):
+def test_small_bandwidths_are_closer_to_the_truth(rng, truth, bandwidth):
     X = column(truth.sample(5000, rng))
     theirs = KernelDensity(bandwidth=bandwidth).fit(X)
     theirs.pdf = lambda X: np.exp(theirs.score_samples(X))
-    assert l1(Estimator(bandwidth=bandwidth).fit(X), truth) < l1(theirs, truth)
+    assert l1(PolyaForestDensity(bandwidth=bandwidth).fit(X), truth) < l1(theirs, truth)
 
 
 @pytest.mark.parametrize(
@@ -121,12 +122,12 @@ def test_a_bandwidth_under_the_paper_prior(Estimator):
 
 
 @pytest.mark.parametrize("d", [1, 2, 10])
-def test_with_a_bandwidth_only_relative_weights_matter(Estimator, rng, d):
+def test_with_a_bandwidth_only_relative_weights_matter(rng, d):
     X = rng.random((400, d))
     weights = 1 + (10 * X.sum(axis=1)).astype(int)
 
     def scores(rows=X, sample_weight=None):
-        estimator = Estimator(bandwidth=0.2).fit(rows, sample_weight=sample_weight)
+        estimator = PolyaForestDensity(bandwidth=0.2).fit(rows, sample_weight=sample_weight)
         return np.append(estimator.score_samples(X[:20]), estimator.sample(random_state=1234))
 
     np.testing.assert_allclose(scores(sample_weight=np.full(400, 3.0)), scores())
@@ -143,10 +144,10 @@ def test_samples_stay_near_the_rows(Estimator, rng, kernel):
     assert np.median(np.linalg.norm(draws[:, None] - X, axis=2).min(axis=1)) < 1
 
 
-def test_a_pipeline_search_finds_a_bandwidth_below_the_clusters_spread(Estimator):
+def test_a_pipeline_search_finds_a_bandwidth_below_the_clusters_spread():
     X, _ = make_blobs(cluster_std=0.1, random_state=1, centers=[[0, 1], [1, 0], [0, 0]])
     pipeline = Pipeline(
-        [("scale", StandardScaler(with_mean=False, with_std=False)), ("kde", Estimator())]
+        [("scale", StandardScaler(with_mean=False, with_std=False)), ("kde", PolyaForestDensity())]
     )
     search = GridSearchCV(pipeline, {"kde__bandwidth": [0.01, 0.1, 1, 10]}).fit(X)
     assert search.best_params_["kde__bandwidth"] <= 0.1

@@ -6,6 +6,8 @@ import pytest
 from measures import correlated, middles, ring
 from scipy import stats
 
+from skpolya import PolyaForestDensity
+
 
 @pytest.mark.parametrize("d", [2, 5])
 def test_a_normal_pair(Estimator, rng, d):
@@ -26,9 +28,9 @@ def _cases(rng):
 
 
 @pytest.mark.parametrize("case", range(4))
-def test_every_route_agrees_with_the_joint_density(Estimator, rng, case):
+def test_every_route_agrees_with_the_joint_density(rng, case):
     X, bounds = list(_cases(rng))[case]
-    estimator = Estimator(bounds=bounds).fit(X)
+    estimator = PolyaForestDensity(bounds=bounds).fit(X)
     law, t = estimator.conditional(X[:3, 1:], 0), middles(-5, 5, 40_000)
     x, widths = np.sinh(t), np.cosh(t) / 4000
     joint = np.column_stack(

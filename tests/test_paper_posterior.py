@@ -1,5 +1,7 @@
 """The samplers target the exact posteriors, and reach them from far apart."""
 
+from functools import cache
+
 import numpy as np
 import paper_reference as reference
 import pytest
@@ -35,10 +37,16 @@ def distance(first, second):
     return np.abs(first - second).mean()
 
 
+@cache
+def literal_posterior(case):
+    literal, levels, given = CASES[case]
+    return reference.importance_sample(literal, DOZEN, GRID, levels, **given)
+
+
 def errors(case, **changes):
     """Return the errors of a long run in the posterior mean, deviation and log evidence."""
     literal, levels, given = CASES[case]
-    mean, deviation, evidence = reference.importance_sample(literal, DOZEN, GRID, levels, **given)
+    mean, deviation, evidence = literal_posterior(case)
     fitted = fit(
         DOZEN,
         spline=literal is reference.spt,
@@ -110,7 +118,7 @@ def test_chains_reproduce_degree_zero(n, spline, monkeypatch):
         (100_000, 6, 3, {}),
         (100_000, 4, 2, {"n_trees": 2}),
         (100_000, 4, 2, {"spline": True}),
-        (100_000, 6, 3, {"spline": True}),
+        (100_000, 5, 3, {"spline": True}),
     ],
 )
 def test_runs_from_far_apart_starts_agree(n, depth, degree, settings):

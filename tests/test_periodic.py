@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn.neighbors import KernelDensity
 
 from benchmarks.truths import Tabulated
+from skpolya import PolyaForestDensity
 
 TURN = 2 * np.pi
 
@@ -65,9 +66,8 @@ def test_cylinder_and_torus(Estimator, rng, both):
     assert estimator.conditional([[np.pi / 2 - TURN]], 1).mean()[0] == pytest.approx(1, abs=0.12)
     law = estimator.conditional([[0.1]], 0)
     x = middles(0, TURN, 20_000)
-    np.testing.assert_allclose(
-        law.cdf(x), (law.pdf(x).cumsum() - law.pdf(x) / 2) * TURN / len(x), atol=1e-5
-    )
+    masses = law.pdf(x) * TURN / len(x)
+    np.testing.assert_allclose(law.cdf(x[::50]), (masses.cumsum() - masses / 2)[::50], atol=1e-5)
 
 
 def test_more_than_two_columns_cannot_wrap(Estimator):
@@ -81,10 +81,10 @@ def angles(vectors):
 
 @pytest.mark.parametrize("direction", [[0, 0, 1.0], [-0.6, 0, 0.8]], ids=["pole", "date line"])
 @pytest.mark.parametrize("kappa", [1, 1e7], ids=["globe", "city"])
-def test_the_sphere(Estimator, rng, direction, kappa):
+def test_the_sphere(rng, direction, kappa):
     truth = stats.vonmises_fisher(direction, kappa)
     train, test = truth.rvs(3000, random_state=rng), truth.rvs(3000, random_state=rng)
-    estimator = Estimator(metric="haversine").fit(angles(train))
+    estimator = PolyaForestDensity(metric="haversine").fit(angles(train))
     assert -0.01 < (truth.logpdf(test) - estimator.score_samples(angles(test))).mean() < 0.04
     draws = estimator.sample(5000, 0)
     assert stats.ks_2samp(draws[:, 0], angles(test)[:, 0]).statistic < 0.06

@@ -38,9 +38,9 @@ def test_column_name_check(cls):
 @pytest.mark.parametrize(("d", "prior"), [(1, "adaptive"), (2, "adaptive"), (1, "paper")])
 def test_grid_search_over_the_prior(Estimator, rng, d, prior):
     grid = {"depth": [1, 3], "degree": [0, 2], "concentration": [0.5, 50]}
-    search = GridSearchCV(Estimator(prior=prior), grid, cv=2, error_score="raise").fit(
-        rng.beta(2, 5, (120, d))
-    )
+    halves = [np.split(np.arange(120), 2)]
+    search = GridSearchCV(Estimator(prior=prior), grid, cv=halves, error_score="raise")
+    search.fit(rng.beta(2, 5, (120, d)))
     scores = search.cv_results_["mean_test_score"]
     assert np.isfinite(scores).all()
     assert len(np.unique(scores)) >= 4
