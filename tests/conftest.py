@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -6,6 +8,11 @@ from skpolya import PolyaForestDensity, SplinePolyaTreeDensity
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """Give each of xdist's workers one thread. More would compete for the same cores."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(params=[PolyaForestDensity, SplinePolyaTreeDensity], ids=["forest", "spline"])

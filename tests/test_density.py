@@ -159,6 +159,7 @@ def test_a_large_map_keeps_fine_detail(rng):
     assert (np.log(truth) - PolyaForestDensity().fit(X[2000:]).score_samples(test)).mean() < 0.08
 
 
+@pytest.mark.slow
 def test_a_thousand_columns(rng):
     X = rng.normal(size=(60, 1)) + 0.5 * rng.normal(size=(60, 1000))
     estimator = PolyaForestDensity(bandwidth=0.05).fit(X)

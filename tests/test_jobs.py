@@ -30,6 +30,7 @@ def with_gaps(rng, X, share):
 @pytest.mark.parametrize(
     ("d", "before", "after"), [(1, 0, 0), (5, 0, 0), (5, 0, 0.2), (5, 0.2, 0.2)]
 )
+@pytest.mark.slow
 def test_false_alarms_come_at_the_stated_rate(rng, d, before, after):
     detector = PolyaOutlierDetector().fit(with_gaps(rng, curved(rng, 3000, d), before))
     fresh = with_gaps(rng, curved(rng, 6000, d), after)

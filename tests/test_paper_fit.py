@@ -38,6 +38,7 @@ def test_automatic_settings_are_the_theorems(spline, power):
 
 @pytest.mark.parametrize("spline", [False, True])
 @pytest.mark.parametrize(("n", "scale"), [(30, 0.1), (3000, 0.02), (20_000, 1e-3)])
+@pytest.mark.slow
 def test_the_depths_left_out_do_not_matter(spline, n, scale):
     rows = np.random.default_rng(0).normal(0.43, scale, n)
     automatic, every = fit(rows, spline=spline), fit(rows, spline=spline, depths=(*range(1, 13),))
@@ -165,6 +166,7 @@ def test_short_chains_say_what_to_change():
     assert fitted.ess < 100
 
 
+@pytest.mark.slow
 def test_chains_that_differ_in_evidence_are_lengthened_then_reported(monkeypatch):
     lengths = []
 

@@ -65,6 +65,7 @@ def errors(case, **changes):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_chains_match_importance_sampling_from_the_literal_prior(case):
     mean, deviation, evidence = errors(case)
     assert mean < 0.025
@@ -75,6 +76,7 @@ def test_chains_match_importance_sampling_from_the_literal_prior(case):
 @pytest.mark.parametrize(
     ("case", "wrong"), [("cpa", {"cutoff": np.inf}), ("dpa", {"n_trees": 4}), ("spt", {"floor": 2})]
 )
+@pytest.mark.slow
 def test_the_comparison_rejects_a_neighbouring_prior(case, wrong):
     assert errors(case, **wrong)[0] > 0.05
 
@@ -118,9 +120,10 @@ def test_chains_reproduce_degree_zero(n, spline, monkeypatch):
         (100_000, 6, 3, {}),
         (100_000, 4, 2, {"n_trees": 2}),
         (100_000, 4, 2, {"spline": True}),
-        (100_000, 5, 3, {"spline": True}),
+        (100_000, 6, 3, {"spline": True}),
     ],
 )
+@pytest.mark.slow
 def test_runs_from_far_apart_starts_agree(n, depth, degree, settings):
     runs = [fit(bump(n), seed=seed, depths=(depth,), degree=degree, **settings) for seed in (0, 1)]
     assert [run.problem for run in runs] == [None, None]
@@ -140,6 +143,7 @@ def idle_mass_is_large(target, states):
     return target.expand(states)[0][:, target.n_active :].sum(axis=1) > 1
 
 
+@pytest.mark.slow
 def test_spt_weighs_its_two_modes_as_separate_integrals_do():
     """The second mode has nearly all the tree's mass in the last m leaves."""
     prior = SPT(TPT(np.ones(4)), 2, 1000**-0.5)
