@@ -44,10 +44,13 @@ ORIGINS = {
 
 
 class Shape:
-    """A fine histogram of a long real column, lightly smoothed. It is built on first use."""
+    """A fine histogram of a long real column, lightly smoothed. It is built on first use.
 
-    def __init__(self, origin):
-        self.origin = origin
+    The lowest share ``cut`` of it is removed, which leaves a cliff.
+    """
+
+    def __init__(self, origin, cut=0.0):
+        self.origin, self.cut = origin, cut
 
     @cached_property
     def table(self):
@@ -61,7 +64,8 @@ class Shape:
         counts, edges = np.histogram(x, N_BINS, (low - MARGIN * width, high + MARGIN * width))
         masses = gaussian_filter1d(counts / len(x), width / (edges[1] - edges[0]), mode="constant")
         below = np.append(0, masses.cumsum())
-        return np.exp(edges) if logarithmic else edges, below / below[-1]
+        below = (below / below[-1] - self.cut).clip(0) / (1 - self.cut)
+        return np.exp(edges) if logarithmic else edges, below
 
     @property
     def steps(self):

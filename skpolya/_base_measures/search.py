@@ -105,7 +105,9 @@ def search_bases(scales: list[Scale], bins: Bins, brief: bool) -> list[FittedBas
         return _best(_censored_climbs(starts, mixture_starts(scales[-1], sizes), bins))
     starts += mixture_starts(scales[-1], sizes[:: 1 + brief])
     if scales[-1].flat.warp is not None:
-        starts += mixture_starts(cut_scale(scales[0]), sizes[brief :: 1 + brief])
+        starts += mixture_starts(scales[0], sizes[brief :: 1 + brief])
+    if cut := cut_scale(scales[0]):
+        starts += mixture_starts(cut, sizes[1::2])
     climbs = fit_bases(starts, bins, _N_STEPS)
     lead = max(climbs[len(names) :], key=_merit, default=None)
     for _ in range(1 if brief else _MAX_ROUNDS):

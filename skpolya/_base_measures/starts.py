@@ -26,7 +26,7 @@ _MAX_THINNING = 6.0  # The most by which that ratio widens a shoulder.
 _NEAR_BOUND = 8.0  # Rows that stop within so many spacings of a bound are taken to reach it.
 _SHOULDER = 0.35  # A flat base's shoulder, in spacings of the outermost rows.
 _LEAST_SHOULDER = 2.0  # In deviations over n: a few rows may stop abruptly by chance.
-_EDGE_ROWS = 10  # Mixtures are cut off at an end, if this many outermost rows
+_EDGE_ROWS = 10  # Mixtures are also tried cut off at an end, if this many outermost rows
 _ABRUPT = 0.05  # have at least this density.
 _START_WIDTH = 0.8  # A starting normal's deviation, over the central 60% of its stretch.
 
@@ -94,17 +94,19 @@ def log_scale(summary: Summary, bounds: Array) -> Scale:
     return Scale(warped, replace(_flat_base(warped, warp.bounds), bounds=bounds, warp=warp))
 
 
-def cut_scale(scale: Scale) -> Scale:
+def cut_scale(scale: Scale) -> Scale | None:
     """Return ``scale`` with its bounds moved in to where the rows stop abruptly, if they do."""
     summary, flat = scale
-    if summary.total < 2 * _EDGE_ROWS:
-        return scale
+    if flat.periodic or summary.total < 2 * _EDGE_ROWS:
+        return None
     ends = flat.components[0] + flat.components[1] * [-1, 1]
     ranks = np.interp(ends, summary.knots, summary.below) + np.array([_EDGE_ROWS, -_EDGE_ROWS])
     spacings = (summary.quantile(ranks / summary.total) - ends) / _EDGE_ROWS
     cuts = ends - spacings
     is_abrupt = np.abs(spacings) * summary.total * _ABRUPT < 1
     is_abrupt &= (cuts > flat.bounds[0]) & (cuts < flat.bounds[1])
+    if not is_abrupt.any():
+        return None
     return Scale(summary, replace(flat, bounds=np.where(is_abrupt, cuts, flat.bounds)))
 
 
