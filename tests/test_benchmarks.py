@@ -137,7 +137,7 @@ def test_tables_are_markdown(tmp_path, monkeypatch):
 @pytest.mark.parametrize("step", search.omissions())
 def test_each_omission_changes_some_fit(step):
     def scores():
-        for name in ("lognormal", "beta(2, 5)", "claw", "steps and triangle"):
+        for name in ("lognormal", "Laplace", "beta(2, 5)", "claw", "steps and triangle"):
             X = draw(name, 400, 0)[:, None]
             X[:3] += 30 * (name == "claw")
             yield contenders.estimator("forest").fit(X).score_samples(X)
