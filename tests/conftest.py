@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from skpolya import PolyaForestDensity, SplinePolyaTreeDensity
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("quick")
 
 

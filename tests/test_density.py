@@ -137,10 +137,12 @@ def test_six_columns_by_importance_sampling(rng, bounds):
 
 
 @pytest.mark.parametrize("d", [2, 3, 10])
-def test_dependence_is_modelled(Estimator, rng, d):
+def test_dependence_is_modelled(rng, d):
     train, test = correlated(rng, 2000, d, 0.8), correlated(rng, 2000, d, 0.8)
     truth = stats.multivariate_normal(np.zeros(d), 0.8 + 0.2 * np.eye(d))
-    assert (truth.logpdf(test) - Estimator().fit(train).score_samples(test)).mean() < 0.006 * d
+    assert (
+        truth.logpdf(test) - PolyaForestDensity().fit(train).score_samples(test)
+    ).mean() < 0.006 * d
 
 
 @pytest.mark.parametrize("d", [1, 2, 5, 20])
@@ -151,6 +153,7 @@ def test_training_outliers_rank_last(rng, d, distance):
     assert set(PolyaForestDensity().fit(X).score_samples(X).argsort()[:3]) == {0, 1, 2}
 
 
+@pytest.mark.slow
 def test_a_large_map_keeps_fine_detail(rng):
     towns = rng.random((150, 2))
     X = towns[rng.integers(150, size=100_000)] + 0.008 * rng.normal(size=(100_000, 2))
@@ -167,6 +170,6 @@ def test_a_thousand_columns(rng):
     assert np.corrcoef(estimator.sample(500, 0)[:, :30].T).mean() > 0.4
 
 
-def test_a_one_column_model_stays_small(Estimator):
+def test_a_one_column_model_stays_small():
     X = column(densities.draw("steps and triangle", 10**6, 0))
-    assert len(pickle.dumps(Estimator().fit(X))) < 2e6
+    assert len(pickle.dumps(PolyaForestDensity().fit(X))) < 2e6

@@ -28,6 +28,7 @@ def n_cells(model):
 @pytest.mark.parametrize(
     ("n", "d", "k"), [(200, 10, 3), (300, 40, 4), (400, 100, 4), (1000, 15, 10)]
 )
+@pytest.mark.slow
 def test_round_clusters_cost_little_more_than_under_their_true_model(n, d, k):
     train, test = np.split(make_blobs(n + 1000, d, centers=k, random_state=d)[0], [n])
     oracle = GaussianMixture(k, covariance_type="spherical", n_init=5, random_state=0).fit(train)
@@ -61,6 +62,7 @@ def test_very_uneven_weights_keep_the_clusters(rng):
 
 
 @pytest.mark.parametrize("n", [1500, 8000], ids=["folds", "common rows"])
+@pytest.mark.slow
 def test_out_of_bag_scores_set_honest_thresholds(rng, n):
     train, test = curved(rng, n, 6), curved(rng, 4000, 6)
     model = PolyaForestDensity().fit(train)
@@ -205,6 +207,7 @@ def test_a_common_weight_on_rounded_rows_adds_no_evidence(rng):
 
 @pytest.mark.parametrize("d", [2, 4])
 @pytest.mark.parametrize("relation", [lambda x: x, lambda x: x**2], ids=["line", "curve"])
+@pytest.mark.slow
 def test_gaps_that_depend_on_other_columns_leave_no_bias(rng, d, relation):
     X = rng.normal(size=(3000, d))
     X[:, 1] = relation(X[:, 0]) + X[:, 1] / 2

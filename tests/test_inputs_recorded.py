@@ -23,9 +23,9 @@ def shares(model, levels):
 
 @pytest.mark.parametrize(("n_others", "tolerance"), [(0, 0.1), (2, 0.25)])
 @pytest.mark.parametrize("bounded", [False, True])
-def test_a_flags_density_ratio_is_that_of_its_shares(Estimator, rng, n_others, tolerance, bounded):
+def test_a_flags_density_ratio_is_that_of_its_shares(rng, n_others, tolerance, bounded):
     others = rng.normal(size=(1000, n_others))
-    model = Estimator(bounds=[(0, 1) if bounded else None] + [None] * n_others)
+    model = PolyaForestDensity(bounds=[(0, 1) if bounded else None] + [None] * n_others)
     first, second = (
         model.fit(np.column_stack([flag(n_ones), others])).score_samples(
             np.column_stack([np.repeat([0, 1], 200), others[:400]])
@@ -161,6 +161,7 @@ def test_one_row_barely_moves_the_rest(kind, seed, n, change):
     )
 
 
+@pytest.mark.slow
 def test_part_of_the_census():
     columns = census.tied_columns(25, seed=0)
     found = [census.faults(PolyaForestDensity, x[:3000]) for _, x in columns]

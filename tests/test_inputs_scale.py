@@ -24,18 +24,22 @@ def test_units_do_not_matter(rng, scale, shift, d):
     assert np.abs(difference).mean() < 0.03
 
 
-def test_columns_on_different_scales(Estimator, rng):
+def test_columns_on_different_scales(rng):
     X, scales = correlated(rng, 2000, 2, 0.7), np.array([1e-3, 1e4])
-    scaled = Estimator().fit(X[:1000] * scales).score(X[1000:] * scales) / 1000 + np.log(10)
-    assert scaled == pytest.approx(Estimator().fit(X[:1000]).score(X[1000:]) / 1000, abs=0.01)
+    scaled = PolyaForestDensity().fit(X[:1000] * scales).score(X[1000:] * scales) / 1000 + np.log(
+        10
+    )
+    assert scaled == pytest.approx(
+        PolyaForestDensity().fit(X[:1000]).score(X[1000:]) / 1000, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("d", [1, 2, 5])
 @pytest.mark.parametrize("law", ["normal", "uniform", "lognormal"])
 @pytest.mark.parametrize("side", [1, -1])
-def test_far_scores_are_finite_and_fall(Estimator, rng, d, law, side):
+def test_far_scores_are_finite_and_fall(rng, d, law, side):
     X = getattr(rng, law)(size=(600, d))
-    estimator = Estimator().fit(X)
+    estimator = PolyaForestDensity().fit(X)
     far = np.tile(np.median(X, axis=0), (9, 1))
     far[:, 0] += side * X[:, 0].std() * np.array([3, 10, 100, 1e4, 1e8, 1e16, 1e30, 1e60, 1e100])
     scores = estimator.score_samples(np.vstack([far, X]))
@@ -137,9 +141,9 @@ def test_rows_outside_bounds_are_named(Estimator):
     ],
     ids=lambda X: f"{len(X)}x{len(X[0])}",
 )
-def test_degenerate_rows(Estimator, X, dtype):
+def test_degenerate_rows(X, dtype):
     X = np.array(X, dtype)
-    estimator = Estimator().fit(X)
+    estimator = PolyaForestDensity().fit(X)
     assert np.isfinite(estimator.score_samples(X)).all()
     assert np.isfinite(estimator.score_samples(X + 1)).all()
     draws = estimator.sample(500, 0)

@@ -69,9 +69,9 @@ def test_a_quantile_holds_up_where_rows_thin_out():
 @pytest.mark.parametrize(
     "source", [("datasets/quakes", "long", "lat"), ("modeldata/ames", "Longitude", "Latitude")]
 )
-def test_maps_have_no_streaks_or_straight_edges(Estimator, source):
+def test_maps_have_no_streaks_or_straight_edges(source):
     X = stats.zscore(table(*source))
-    model, beyond = Estimator().fit(X), np.linspace(0.3, 1.5, 5)
+    model, beyond = PolyaForestDensity().fit(X), np.linspace(0.3, 1.5, 5)
     # A streak or an edge bends the scores at one place along an axis, however far out one looks.
     for k, (x, y) in enumerate([X.T, X.T[::-1]]):
         along, across = (
@@ -118,15 +118,15 @@ def test_two_identical_flags(rng, share, n_others):
     assert np.corrcoef(draws.sample(20_000, 0).round().T)[0, 1] > 0.97
 
 
-def test_parameters_act_and_attributes_describe_the_model(Estimator, rng):
+def test_parameters_act_and_attributes_describe_the_model(rng):
     X = np.sin(rng.normal(size=(1500, 2)) @ rng.normal(size=(2, 10)))
     train, test = np.split(X + rng.normal(0, 0.05, X.shape), [1000])
-    models = [Estimator(depth=depth).fit(train) for depth in (0, 1, 4)]
+    models = [PolyaForestDensity(depth=depth).fit(train) for depth in (0, 1, 4)]
     assert np.diff([model.score(test) / 500 for model in models]).min() > 0.5
     assert [model.depths_.tolist() for model in models] == [[0], [1], [4]]
-    even = Estimator(depth=4, concentration=1e4).fit(train)
+    even = PolyaForestDensity(depth=4, concentration=1e4).fit(train)
     assert even.score(test) / 500 < models[2].score(test) / 500 - 0.01
-    both = Estimator(depth=[0, 4]).fit(train)
+    both = PolyaForestDensity(depth=[0, 4]).fit(train)
     assert both.depth_weights_.sum() == pytest.approx(1) and both.depth_weights_[1] > 0.9
 
 

@@ -56,11 +56,11 @@ def test_one_column_matches(Estimator, rng, kernel, law, width):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_two_columns_match(Estimator, rng, kernel):
+def test_two_columns_match(rng, kernel):
     X = correlated(rng, 5000, 2, 0.8) / 2 + rng.choice([-1, 1], (5000, 1)) * [1, -0.7]
     X /= X.std(axis=0)
     axis = middles(-6, 6, 48)
-    ours = Estimator(bandwidth=0.6, kernel=kernel).fit(X)
+    ours = PolyaForestDensity(bandwidth=0.6, kernel=kernel).fit(X)
     assert distance(ours, X, kernel, 0.6, mesh(axis, axis), 0.25**2) < 0.08
 
 

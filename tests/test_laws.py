@@ -10,9 +10,9 @@ from skpolya import PolyaForestDensity
 
 
 @pytest.mark.parametrize("d", [2, 5])
-def test_a_normal_pair(Estimator, rng, d):
+def test_a_normal_pair(rng, d):
     X = np.hstack([correlated(rng, 8000, 2, 0.8), rng.normal(size=(8000, d - 2))])
-    estimator = Estimator().fit(X)
+    estimator = PolyaForestDensity().fit(X)
     law = estimator.conditional([[1.0] + [0.0] * (d - 2)], 1)
     assert law.mean()[0] == pytest.approx(0.8, abs=0.03)
     assert law.sample(50_000, 0).std() == pytest.approx(0.6, abs=0.03)

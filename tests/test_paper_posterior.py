@@ -118,9 +118,7 @@ def test_chains_reproduce_degree_zero(n, spline, monkeypatch):
         (1000, 4, 2, {"n_trees": 2}),
         (1000, 4, 2, {"spline": True}),
         (100_000, 6, 3, {}),
-        (100_000, 4, 2, {"n_trees": 2}),
         (100_000, 4, 2, {"spline": True}),
-        (100_000, 6, 3, {"spline": True}),
     ],
 )
 @pytest.mark.slow

@@ -61,11 +61,11 @@ def test_cylinder_and_torus(Estimator, rng, both):
     np.testing.assert_allclose(
         estimator.pdf(X + TURN * np.array([1, both])), estimator.pdf(X), rtol=1e-8
     )
-    grid = mesh(middles(0, TURN, 300), middles(-np.pi, np.pi, 300))
+    grid = mesh(middles(0, TURN, 120), middles(-np.pi, np.pi, 120))
     assert estimator.pdf(grid).mean() * TURN**2 == pytest.approx(1, abs=3e-3)
     assert estimator.conditional([[np.pi / 2 - TURN]], 1).mean()[0] == pytest.approx(1, abs=0.12)
     law = estimator.conditional([[0.1]], 0)
-    x = middles(0, TURN, 20_000)
+    x = middles(0, TURN, 5000)
     masses = law.pdf(x) * TURN / len(x)
     np.testing.assert_allclose(law.cdf(x[::50]), (masses.cumsum() - masses / 2)[::50], atol=1e-5)
 

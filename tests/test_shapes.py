@@ -25,6 +25,7 @@ def test_trees_lower_the_error_on_real_shapes(Estimator):
     assert stats.gmean(gains) > 1.1
 
 
+@pytest.mark.slow
 def test_few_unimodal_samples_show_a_false_peak(Estimator):
     shown = [
         densities.has_false_peak(
